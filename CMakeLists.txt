@@ -1,0 +1,87 @@
+cmake_minimum_required(VERSION 3.25)
+project(belfry VERSION 0.1.0 LANGUAGES C)
+
+option(BELFRY_API "Build belfry-api" ON)
+option(BELFRY_TESTS "Build the unit tests and the provider stand-in" OFF)
+set(BELFRY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74
+                        GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74)
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wformat=2 -Wno-format-nonliteral -Wvla -Wno-missing-field-initializers
+                    -fstack-protector-strong)
+if(BELFRY_SANITIZE)
+  add_compile_options(-fsanitize=${BELFRY_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${BELFRY_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+# Not through pkg-config: conda-forge's libcurl.pc names files that it does not install.
+find_package(CURL 7.88 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.74)
+pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
+pkg_check_modules(MHD REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0>=1.23)
+pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka>=2.0)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv>=1.44)
+
+# belfry_library(NAME FOLDER LIBRARY...): a folder's C files, but for main.c, as a static library.
+function(belfry_library name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+# belfry_program(NAME FOLDER LIBRARY...): the program NAME, and bf_FOLDER for tests to link.
+function(belfry_program name folder)
+  belfry_library(bf_${folder} ${folder} ${ARGN})
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/main.c)
+    add_executable(${name} ${folder}/main.c)
+    target_link_libraries(${name} PRIVATE bf_${folder})
+    install(TARGETS ${name})
+  endif()
+endfunction()
+
+# Each layer links only to layers above it in this list.
+belfry_library(bf_base common/base PkgConfig::GLIB PkgConfig::ICU PkgConfig::JANSSON PkgConfig::UV
+               m)
+belfry_library(bf_model common/model bf_base OpenSSL::Crypto)
+belfry_library(bf_http common/http bf_base CURL::libcurl)
+belfry_library(bf_push common/push bf_model bf_http)
+belfry_library(bf_queue common/queue bf_model PkgConfig::RDKAFKA)
+belfry_library(bf_store common/store bf_model PkgConfig::MONGOC)
+belfry_library(bf_outbox common/outbox bf_store bf_queue)
+belfry_library(bf_admin common/admin bf_store PkgConfig::MHD)
+set_source_files_properties(common/base/settings.c PROPERTIES
+                            COMPILE_DEFINITIONS BF_VERSION="${PROJECT_VERSION}")
+
+belfry_program(belfry-creator creator bf_outbox bf_admin)
+belfry_program(belfry-executor executor bf_outbox bf_admin bf_push)
+belfry_program(belfry cli bf_outbox bf_admin bf_push)
+if(BELFRY_API)
+  belfry_program(belfry-api api bf_outbox bf_admin bf_push)
+endif()
+
+if(BELFRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

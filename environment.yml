@@ -1,0 +1,36 @@
+# Everything that ./dev builds and tests with, apart from the C compiler.
+name: belfry
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Libraries
+  - librdkafka=2.14
+  - libcurl=8.23
+  - jansson=2.15
+  - libmongoc=1.23
+  - openssl=3.6
+  - libuv=1.52
+  - glib=2.90
+  - libmicrohttpd=1.0
+  - icu=78
+  # Build
+  - cmake
+  - ninja
+  - pkg-config
+  # Servers (Kafka's jars come from Maven Central)
+  - mongodb=8.3
+  # Tests
+  - libnghttp2=1.68
+  - cmocka=2.0
+  - python=3.12
+  - pytest
+  - pytest-xdist
+  - pymongo
+  - python-confluent-kafka
+  - hypothesis
+  - pyyaml
+  # Lint
+  - ruff
+  - mypy
+  - shellcheck
