@@ -1,0 +1,267 @@
+"""Real MongoDB and Kafka on loopback. As a program, this is `./dev up` and `./dev down`."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+from pymongo import MongoClient
+from pymongo.errors import ConnectionFailure, OperationFailure
+
+from harness.paths import DEV, ROOT
+from harness.process import Process
+from harness.waiting import wait_for
+
+SHARED = DEV / "servers"
+START_TIMEOUT = 180
+_MONGO_ALREADY_INITIALIZED = 23
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_port() -> int:
+    """Lies below the ephemeral range, so that no client takes it while its server restarts."""
+    while True:
+        port = random.SystemRandom().randrange(10000, 32000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+
+
+def java(main_class: str, *arguments: str | Path) -> list[str | Path]:
+    """A command for one of Kafka's classes, set for a quick start rather than for peak speed."""
+    return [
+        *("java", "-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+        *("-XX:-UsePerfData", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"),
+        *("-cp", DEV / "kafka/libs/*", main_class, *arguments),
+    ]
+
+
+def kafka_admin(brokers: str) -> AdminClient:
+    return AdminClient({"bootstrap.servers": brokers, "log_level": 0})
+
+
+class Server(ABC):
+    """Keeps its port and its data over a kill and a new start."""
+
+    process: Process
+
+    def __init__(self, folder: Path, detached: bool = False) -> None:
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._detached = detached
+
+    @abstractmethod
+    def _command(self) -> list[str | Path]: ...
+
+    @abstractmethod
+    def _answers(self) -> bool: ...
+
+    def launch(self) -> None:
+        log_path = self.folder / f"{self.folder.name}.log"
+        self.process = Process(self._command(), log_path, detached=self._detached)
+
+    def ready(self) -> bool:
+        self.process.require_running()
+        return is_listening(self.port) and self._answers()
+
+    def wait_until_ready(self) -> None:
+        wait_for(self.ready, f"{self.folder.name} to answer", START_TIMEOUT)
+
+    def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def kill(self) -> None:
+        if hasattr(self, "process"):
+            self.process.kill()
+
+    def freeze(self) -> None:
+        self.process.freeze()
+
+    def thaw(self) -> None:
+        self.process.thaw()
+
+
+class Mongo(Server):
+    """A replica set of one node, with failpoints enabled."""
+
+    def _command(self) -> list[str | Path]:
+        return [
+            *("mongod", "--dbpath", self.folder, "--port", str(self.port), "--quiet"),
+            *("--bind_ip", "127.0.0.1", "--nounixsocket", "--replSet", "belfry"),
+            *("--wiredTigerCacheSizeGB", "2", "--oplogSize", "990"),
+            *("--setParameter", "enableTestCommands=1"),
+            *("--setParameter", "diagnosticDataCollectionEnabled=false"),
+            # Otherwise the files of each dropped test database stay open for five minutes.
+            *("--setParameter", "minSnapshotHistoryWindowInSeconds=5"),
+        ]
+
+    def _answers(self) -> bool:
+        client: MongoClient[dict[str, Any]]
+        members = [{"_id": 0, "host": self.address}]
+        with MongoClient(self.address, directConnection=True) as client:
+            try:
+                if client.admin.command("hello")["isWritablePrimary"]:
+                    return True
+                client.admin.command("replSetInitiate", {"_id": "belfry", "members": members})
+            except ConnectionFailure:
+                pass
+            except OperationFailure as error:
+                if error.code != _MONGO_ALREADY_INITIALIZED:
+                    raise
+        return False
+
+
+class Kafka(Server):
+    """One KRaft node that is both broker and controller."""
+
+    def _command(self) -> list[str | Path]:
+        settings = self.folder / "server.properties"
+        if not settings.exists():
+            template = (ROOT / "tools/kafka/server.properties").read_text()
+            data = self.folder / "data"
+            settings.write_text(
+                template.format(broker=self.address, controller_port=free_port(), data=data)
+            )
+            self._format(settings, data)
+        return java("kafka.Kafka", settings)
+
+    @staticmethod
+    def _format(settings: Path, data: Path) -> None:
+        """Formatted storage names no port, so a copy of it saves later brokers a JVM's start."""
+        blank = DEV / "kafka/blank"
+        if blank.exists():
+            shutil.copytree(blank, data)
+            return
+        arguments = ("format", "--cluster-id", "YmVsZnJ5LWRldi1rYWZrYQ", "--config", settings)
+        command = java("kafka.tools.StorageTool", *arguments)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        draft = shutil.copytree(data, blank.with_suffix(f".{os.getpid()}"))
+        with suppress(OSError):  # Another broker was first.
+            draft.rename(blank)
+
+    def _answers(self) -> bool:
+        try:
+            return bool(kafka_admin(self.address).list_topics(timeout=2).brokers)
+        except KafkaException:
+            return False
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """HOST:PORT of each server."""
+
+    mongo: str
+    kafka: str
+
+
+class Servers:
+    def __init__(self, folder: Path, detached: bool = False) -> None:
+        self.mongo = Mongo(folder / "mongod", detached)
+        self.kafka = Kafka(folder / "kafka", detached)
+        self.addresses = Addresses(self.mongo.address, self.kafka.address)
+
+    def start(self) -> None:
+        try:
+            self.mongo.launch()
+            self.kafka.launch()
+            self.mongo.wait_until_ready()
+            self.kafka.wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        self.mongo.kill()
+        self.kafka.kill()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    parent = DEV / "scratch"
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def private_servers() -> Iterator[Servers]:
+    """Servers that are the caller's to break, and leave nothing behind."""
+    with scratch_folder() as folder:
+        servers = Servers(folder)
+        servers.start()
+        try:
+            yield servers
+        finally:
+            servers.kill()
+
+
+def _shared_state() -> dict[str, Any]:
+    state = SHARED / "state.json"
+    return json.loads(state.read_text()) if state.exists() else {"pids": []}
+
+
+def _is_shared_server(pid: int) -> bool:
+    """A stored pid may since have gone to another program."""
+    try:
+        return bytes(SHARED) in Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return False
+
+
+def shared_addresses() -> Addresses | None:
+    """Those of `./dev up`, if both servers run."""
+    state = _shared_state()
+    if state["pids"] and all(map(_is_shared_server, state["pids"])):
+        return Addresses(state["mongo"], state["kafka"])
+    return None
+
+
+def up() -> None:
+    addresses = shared_addresses()
+    if addresses is None:
+        down()
+        servers = Servers(SHARED, detached=True)
+        servers.start()
+        addresses = servers.addresses
+        pids = [servers.mongo.process.pid, servers.kafka.process.pid]
+        (SHARED / "state.json").write_text(json.dumps({"pids": pids, **vars(addresses)}))
+    (DEV / "env").write_text(
+        f"export BELFRY_MONGO_URI=mongodb://{addresses.mongo}/belfry\n"
+        f"export BELFRY_KAFKA_BROKERS={addresses.kafka}\n"
+    )
+    print(f"MongoDB is at {addresses.mongo} and Kafka at {addresses.kafka}.")
+    print("To use them: source .dev/env")
+
+
+def down() -> None:
+    """Their data is thrown away, so the servers need no orderly shutdown."""
+    pids = list(filter(_is_shared_server, _shared_state()["pids"]))
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not any(map(_is_shared_server, pids)), "the servers to end")
+    shutil.rmtree(SHARED, ignore_errors=True)
+    (DEV / "env").unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    {"up": up, "down": down}[sys.argv[1]]()
