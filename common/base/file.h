@@ -1,0 +1,10 @@
+/* Reads the small files that settings name: keys, schemas, templates. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+/* The file's UTF-8 text, less a byte order mark, for g_free(). NULL on failure. */
+char *bf_file_read(const char *path, struct bf_error *err);
+/* The JSON object that the file holds. An error never quotes it: it may be a key. */
+json_t *bf_file_read_json(const char *path, struct bf_error *err);

@@ -1,0 +1,42 @@
+/* jansson, with g_autoptr(json_t) and the few shorthands that every layer wants. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* Compact text, for g_free(). 15 digits print 0.1 as it was written. */
+static inline char *bf_json_text(const json_t *value)
+{
+    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+/* NULL unless `object` has a string under `key`. */
+static inline const char *bf_json_string(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* 0 unless `object` has a number under `key`. */
+static inline int64_t bf_json_integer(const json_t *object, const char *key)
+{
+    return (int64_t)json_number_value(json_object_get(object, key));
+}
+
+/* Adds to the number under `key`, which starts at 0. */
+static inline void bf_json_count(json_t *object, const char *key, int64_t amount)
+{
+    json_object_set_new(object, key, json_integer(bf_json_integer(object, key) + amount));
+}
+
+/* The object under `key`, made if absent. NULL if something else is there. */
+static inline json_t *bf_json_child(json_t *object, const char *key)
+{
+    if (json_object_get(object, key) == NULL)
+        json_object_set_new(object, key, json_object());
+    json_t *child = json_object_get(object, key);
+    return json_is_object(child) ? child : NULL;
+}

@@ -1,0 +1,231 @@
+#include "common/base/settings.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/settings_table.h"
+#include "common/base/zone.h"
+
+#define LOG_SETTINGS "log-level log-format "
+/* Taken even where they have no use, so that one set of flags can serve a whole deployment. */
+#define SHARED_SETTINGS BF_STORE_SETTINGS BF_QUEUE_SETTINGS "time-zone "
+
+const char *bf_version(void)
+{
+    return BF_VERSION;
+}
+
+int bf_exit_code(const struct bf_error *err)
+{
+    bf_log_error("cannot go on", "error", err->text);
+    return err->kind == BF_ERROR_INVALID ? BF_EXIT_USAGE : BF_EXIT_FAILED;
+}
+
+static int parse_count(const struct bf_setting *row, const char *text, int64_t *count_r,
+                       struct bf_error *err)
+{
+    if (!g_ascii_string_to_signed(text, 10, row->min, row->max, count_r, NULL))
+        return bf_error_set(err, "\"%.60s\" is not a whole number from %" PRId64 " to %" PRId64,
+                            text, row->min, row->max);
+    return 0;
+}
+
+static int parse_duration(const struct bf_setting *row, const char *text, int64_t *duration_r,
+                          struct bf_error *err)
+{
+    if (bf_duration_parse(text, duration_r, err) < 0)
+        return -1;
+    if (*duration_r < row->min || *duration_r > row->max)
+        return bf_error_set(err, "%.60s is not between %s and %s", text,
+                            bf_duration_text(row->min).text, bf_duration_text(row->max).text);
+    return 0;
+}
+
+static int parse_time_of_day(const char *text, int64_t *since_midnight_r, struct bf_error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ":", 0);
+    int64_t hour, minute;
+
+    if (g_strv_length(parts) != 2 || !g_ascii_string_to_signed(parts[0], 10, 0, 23, &hour, NULL) ||
+        !g_ascii_string_to_signed(parts[1], 10, 0, 59, &minute, NULL))
+        return bf_error_set(err, "\"%.60s\" is not a time of day, such as 03:30", text);
+    *since_midnight_r = hour * BF_HOUR + minute * BF_MINUTE;
+    return 0;
+}
+
+static int parse_choice(const char *choices, const char *text, int64_t *position_r,
+                        struct bf_error *err)
+{
+    g_auto(GStrv) names = g_strsplit(choices, "|", 0);
+
+    for (*position_r = 0; names[*position_r] != NULL; ++*position_r)
+        if (g_ascii_strcasecmp(names[*position_r], text) == 0)
+            return 0;
+    return bf_error_set(err, "\"%.60s\" is not one of %s", text, choices);
+}
+
+static int assign(const struct bf_setting *row, const char *text, struct bf_settings *settings,
+                  struct bf_error *err)
+{
+    void *member = (char *)settings + row->offset;
+    int64_t position;
+
+    switch (row->type) {
+    case BF_SETTING_ZONE:
+        if (!bf_zone_exists(text))
+            return bf_error_set(err, "\"%.60s\" is not an IANA zone, such as Asia/Seoul", text);
+        /* fall through */
+    case BF_SETTING_TEXT:
+        if (*text == '\0')
+            return bf_error_set(err, "is empty");
+        *(const char **)member = text;
+        return 0;
+    case BF_SETTING_SWITCH:
+        if (parse_choice("false|true|0|1|no|yes", text, &position, err) < 0)
+            return -1;
+        *(bool *)member = position % 2 == 1;
+        return 0;
+    case BF_SETTING_COUNT:
+        return parse_count(row, text, member, err);
+    case BF_SETTING_DURATION:
+        return parse_duration(row, text, member, err);
+    case BF_SETTING_TIME:
+        *(int64_t *)member = bf_clock_now();
+        return strcmp(text, "now") == 0 ? 0 : bf_time_parse(text, member, err);
+    case BF_SETTING_TIME_OF_DAY:
+        return parse_time_of_day(text, member, err);
+    case BF_SETTING_CHOICE:
+        return parse_choice(row->value, text, member, err);
+    }
+    g_assert_not_reached();
+}
+
+static bool is_listed(const char *names, const char *name)
+{
+    g_auto(GStrv) list = g_strsplit(names, " ", 0);
+
+    return g_strv_contains((const char *const *)list, name);
+}
+
+static bool is_used(const struct bf_usage *usage, const struct bf_setting *row)
+{
+    return is_listed(usage->settings, row->name) || is_listed(LOG_SETTINGS, row->name);
+}
+
+static void print_help(const struct bf_usage *usage)
+{
+    printf("Usage: %s [FLAGS] %s\n\n%s\n\n", usage->name,
+           usage->arguments != NULL ? usage->arguments : "", usage->summary);
+    for (const struct bf_setting *row = bf_setting_table; row->name != NULL; row++) {
+        if (!is_used(usage, row))
+            continue;
+        printf("  --%s %s\n      %s", row->name, row->value != NULL ? row->value : "", row->help);
+        if (row->fallback != NULL)
+            printf(" (default: %s)", row->fallback);
+        printf("\n");
+    }
+    printf("  --help, --version\n\n"
+           "Every flag --foo-bar is also the variable BELFRY_FOO_BAR; the flag wins.\n");
+}
+
+/* Moves the arguments to the front of argv, and puts each flag's text into `given`. */
+static int read_flags(const struct bf_usage *usage, char **argv, GHashTable *given,
+                      struct bf_settings *settings, struct bf_error *err)
+{
+    bool flags_ended = false;
+
+    settings->arguments = argv + 1;
+    for (char **word = argv + 1; *word != NULL; word++) {
+        if (flags_ended || !g_str_has_prefix(*word, "--")) {
+            settings->arguments[settings->argument_count++] = *word;
+            continue;
+        }
+        g_autofree char *name = g_strndup(*word + 2, strcspn(*word + 2, "="));
+        const struct bf_setting *row = bf_setting_table;
+        char *equals = strchr(*word, '=');
+
+        if (*name == '\0') {
+            flags_ended = true;
+            continue;
+        }
+        while (row->name != NULL && strcmp(row->name, name) != 0)
+            row++;
+        if (row->name == NULL || !(is_used(usage, row) || is_listed(SHARED_SETTINGS, name)))
+            return bf_error_set(err, "--%.60s: no such flag; see %s --help", name, usage->name);
+        if (equals == NULL && row->type != BF_SETTING_SWITCH &&
+            (word[1] == NULL || g_str_has_prefix(word[1], "--")))
+            return bf_error_set(err, "--%s: needs a value: %s", name, row->value);
+        char *text = equals != NULL                   ? equals + 1
+                     : row->type == BF_SETTING_SWITCH ? "true"
+                                                      : *++word;
+        g_hash_table_insert(given, (void *)row, text);
+    }
+    settings->arguments[settings->argument_count] = NULL;
+
+    if (settings->argument_count > usage->max_arguments)
+        return bf_error_set(err, "\"%.24s\": unexpected argument; see %s --help",
+                            settings->arguments[usage->max_arguments], usage->name);
+    if (settings->argument_count < usage->min_arguments)
+        return bf_error_set(err, "needs %s; see %s --help", usage->arguments, usage->name);
+    return 0;
+}
+
+static int resolve(const struct bf_usage *usage, const struct bf_setting *row, const char *flag,
+                   struct bf_settings *settings, struct bf_error *err)
+{
+    g_autofree char *upper = g_strdelimit(g_ascii_strup(row->name, -1), "-", '_');
+    g_autofree char *variable = g_strconcat("BELFRY_", upper, NULL);
+    const char *exported = is_used(usage, row) ? getenv(variable) : NULL;
+
+    if (flag != NULL)
+        return assign(row, flag, settings, err) < 0 ? bf_error_prefix(err, "--%s", row->name) : 0;
+    if (exported != NULL && *exported != '\0')
+        return assign(row, exported, settings, err) < 0
+                   ? bf_error_prefix(err, "%s (--%s)", variable, row->name)
+                   : 0;
+    if (row->type == BF_SETTING_TIME)
+        *(int64_t *)((char *)settings + row->offset) = BF_TIME_UNSET;
+    return row->fallback != NULL ? assign(row, row->fallback, settings, err) : 0;
+}
+
+static int load(const struct bf_usage *usage, char **argv, struct bf_settings *settings,
+                struct bf_error *err)
+{
+    g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
+
+    if (read_flags(usage, argv, given, settings, err) < 0)
+        return -1;
+    for (const struct bf_setting *row = bf_setting_table; row->name != NULL; row++)
+        if (resolve(usage, row, g_hash_table_lookup(given, row), settings, err) < 0)
+            return -1;
+    return 0;
+}
+
+void bf_settings_load(const struct bf_usage *usage, int argc, char **argv,
+                      struct bf_settings *settings)
+{
+    struct bf_error err;
+
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+            print_help(usage);
+        else if (strcmp(argv[i], "--version") == 0)
+            printf("%s %s\n", usage->name, bf_version());
+        else
+            continue;
+        exit(0);
+    }
+    *settings = (struct bf_settings){ 0 };
+    if (load(usage, argv, settings, &err) < 0) {
+        fprintf(stderr, "%s: %s\n", usage->name, g_strdelimit(err.text, "\r\n\033", ' '));
+        exit(BF_EXIT_USAGE);
+    }
+    bf_log_start((enum bf_log_level)settings->log_level, settings->log_format == 1);
+    /* A peer that hangs up is an error on that write, not a reason to die. */
+    signal(SIGPIPE, SIG_IGN);
+}

@@ -1,0 +1,106 @@
+/* Flags and variables. One table (settings_table.c) feeds both, and --help.
+ * Strings are borrowed from argv and the environment; an unset one is NULL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+#define BF_EXIT_FAILED 1
+#define BF_EXIT_USAGE 2
+#define BF_TIME_UNSET INT64_MIN
+
+struct bf_store_settings {
+    const char *uri;
+    const char *schema;
+};
+
+struct bf_queue_settings {
+    const char *brokers;
+    const char *config;
+    const char *topic_prefix;
+};
+
+struct bf_push_settings {
+    const char *credentials;
+    const char *fcm_url;
+    const char *fcm_project;
+    const char *ca_file;
+    int64_t timeout_ms;
+};
+
+struct bf_send_settings {
+    int64_t max_in_flight;
+    int64_t rate;
+    int64_t retry_min_ms;
+};
+
+struct bf_creator_settings {
+    int64_t look_ahead_ms;
+    int64_t shard_size;
+    int64_t rank_at_ms; /* since midnight */
+    const char *rank_tiers;
+    int64_t as_of_ms;
+    bool watch;
+};
+
+struct bf_executor_settings {
+    const char *kinds;
+    int64_t lease_ms;
+    int64_t retention_ms;
+    bool until_idle;
+};
+
+/* What only the commands of `belfry` take. */
+struct bf_command_settings {
+    bool json;
+    bool execute;
+    int64_t partitions;
+    int64_t start_at_ms;
+    const char *token;
+    const char *fid;
+    const char *provider;
+    const char *title;
+    const char *body;
+    const char *message_file;
+};
+
+struct bf_settings {
+    struct bf_store_settings store;
+    struct bf_queue_settings queue;
+    struct bf_push_settings push;
+    struct bf_send_settings send;
+    struct bf_creator_settings creator;
+    struct bf_executor_settings executor;
+    struct bf_command_settings command;
+    const char *time_zone;
+    const char *admin_listen;
+    int64_t max_lateness_ms;
+    int64_t drain_timeout_ms;
+    bool dry_run;
+    int64_t log_level;
+    int64_t log_format;
+    char **arguments; /* what is left of argv, ending in NULL */
+    int argument_count;
+};
+
+#define BF_STORE_SETTINGS "mongo-uri schema "
+#define BF_QUEUE_SETTINGS "kafka-brokers kafka-config topic-prefix "
+#define BF_PUSH_SETTINGS "credentials fcm-url fcm-project ca-file push-timeout "
+
+struct bf_usage {
+    const char *name;      /* "belfry why" */
+    const char *arguments; /* "REMINDER", or NULL */
+    int min_arguments, max_arguments;
+    const char *summary;
+    const char *settings; /* their names, each followed by a space */
+};
+
+/* Fills `settings` from flags, variables and defaults, and starts the log. Exits 0 after --help
+ * or --version, and 2 on a bad setting. Reorders argv. */
+void bf_settings_load(const struct bf_usage *usage, int argc, char **argv,
+                      struct bf_settings *settings);
+/* Logs why the program cannot go on, and returns its exit code: 2 for bad input, else 1. */
+int bf_exit_code(const struct bf_error *err);
+const char *bf_version(void);

@@ -1,0 +1,35 @@
+/* The _id of an app's document. It is one NUL-terminated allocation, so GLib's string hashing
+ * applies to it and g_free() releases it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/json.h"
+
+/* Keeps a job's message far below Kafka's limit. */
+#define BF_ID_BYTES_MAX 512
+#define BF_ID_RULE "an ObjectId, an integer or a string of at most 512 bytes"
+
+enum bf_id_type { BF_ID_OBJECT = 'o', BF_ID_STRING = 's', BF_ID_INTEGER = 'i' };
+
+typedef struct bf_id {
+    char type;
+    char text[]; /* 24 lower-case hex digits, the string, or a decimal number */
+} bf_id;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_id, g_free)
+
+bf_id *bf_id_new(enum bf_id_type type, const char *text);
+bf_id *bf_id_new_integer(int64_t number);
+/* NULL if the bytes are too many, or no UTF-8 text. */
+bf_id *bf_id_new_string(const char *text, size_t length);
+bf_id *bf_id_copy(const bf_id *id);
+bool bf_id_equal(const bf_id *a, const bf_id *b);
+
+/* As {"$oid": "..."}, a string or a number. NULL if `value` is none of those. */
+bf_id *bf_id_from_json(const json_t *value);
+json_t *bf_id_to_json(const bf_id *id);
+
+/* What text from a URL, a command or a CSV cell may mean, in the order to try: a string, an
+ * ObjectId, an integer. Empty if it can be no id. */
+GPtrArray *bf_id_candidates(const char *text);

@@ -1,0 +1,146 @@
+#include "common/model/job.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+
+#define JOB_ID_BYTES_MAX 1024
+/* Under Kafka's 1 MB even if every byte needs a six-byte escape. */
+#define SHARD_ID_BYTES_MAX ((size_t)128 * 1024)
+
+static const char *const kind_names[BF_KIND_COUNT] = { "reminders", "broadcasts", "ranks" };
+static const char *const priority_names[BF_PRIORITY_COUNT] = { "high", "normal", "low", "bulk" };
+
+int bf_name_index(const char *const *names, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (g_strcmp0(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+const char *bf_kind_name(enum bf_kind kind)
+{
+    return kind_names[kind];
+}
+
+int bf_kinds_parse(const char *names, unsigned *kinds_r, struct bf_error *err)
+{
+    g_auto(GStrv) list = g_strsplit(names != NULL ? names : "", ",", 0);
+
+    *kinds_r = list[0] == NULL ? BF_ALL_KINDS : 0;
+    for (char **name = list; *name != NULL; name++) {
+        int kind = bf_name_index(kind_names, BF_KIND_COUNT, g_strstrip(*name));
+        if (kind < 0)
+            return bf_error_invalid(
+                err, "", "\"%.60s\" is no kind of job; use reminders, broadcasts or ranks", *name);
+        *kinds_r |= BF_KIND_BIT(kind);
+    }
+    return 0;
+}
+
+const char *bf_priority_name(enum bf_priority priority)
+{
+    return priority_names[priority];
+}
+
+int bf_priority_find(const char *name)
+{
+    return bf_name_index(priority_names, BF_PRIORITY_COUNT, name);
+}
+
+bf_job *bf_job_new(const char *id, enum bf_kind kind, int64_t due_ms, enum bf_priority priority)
+{
+    bf_job *job = g_new0(bf_job, 1);
+
+    job->id = g_strdup(id);
+    job->kind = kind;
+    job->due_ms = due_ms;
+    job->priority = priority;
+    job->ids = g_ptr_array_new_with_free_func(g_free);
+    return job;
+}
+
+void bf_job_free(bf_job *job)
+{
+    if (job == NULL)
+        return;
+    g_free(job->id);
+    g_free(job->parent);
+    g_ptr_array_unref(job->ids);
+    g_free(job);
+}
+
+bool bf_job_is_full(size_t count, size_t id_bytes, size_t shard_size)
+{
+    return count >= shard_size || id_bytes >= SHARD_ID_BYTES_MAX;
+}
+
+char *bf_job_encode(const bf_job *job)
+{
+    json_t *ids = json_array();
+
+    for (guint i = 0; i < job->ids->len; i++)
+        json_array_append_new(ids, bf_id_to_json(job->ids->pdata[i]));
+    g_autoptr(json_t) message =
+        json_pack("{si ss ss ss ss ss* so}", "version", BF_JOB_FORMAT, "job", job->id, "kind",
+                  bf_kind_name(job->kind), "due", bf_time_text(job->due_ms).text, "priority",
+                  bf_priority_name(job->priority), "parent", job->parent, "ids", ids);
+    return bf_json_text(message);
+}
+
+static int decode_fields(const json_t *message, enum bf_kind kind, bf_job **job_r,
+                         struct bf_error *err)
+{
+    const char *id = bf_json_string(message, "job"), *due = bf_json_string(message, "due");
+    int priority = bf_priority_find(bf_json_string(message, "priority"));
+    const json_t *ids = json_object_get(message, "ids");
+    int64_t due_ms;
+
+    if (id == NULL || strlen(id) > JOB_ID_BYTES_MAX)
+        return bf_error_invalid(err, "job", "must be a string of at most %d bytes",
+                                JOB_ID_BYTES_MAX);
+    if (due == NULL || bf_time_parse(due, &due_ms, err) < 0)
+        return bf_error_invalid(err, "due", "must be an RFC 3339 time");
+    if (priority < 0)
+        return bf_error_invalid(err, "priority", "must be high, normal, low or bulk");
+    if (!json_is_array(ids))
+        return bf_error_invalid(err, "ids", "must be an array");
+
+    g_autoptr(bf_job) job = bf_job_new(id, kind, due_ms, (enum bf_priority)priority);
+    job->parent = g_strdup(bf_json_string(message, "parent"));
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        bf_id *member = bf_id_from_json(json_array_get(ids, i));
+        if (member == NULL)
+            return bf_error_invalid(err, "ids", "item %zu is not " BF_ID_RULE, i);
+        g_ptr_array_add(job->ids, member);
+    }
+    *job_r = g_steal_pointer(&job);
+    return 0;
+}
+
+enum bf_job_decoding bf_job_decode(const char *bytes, size_t length, bf_job **job_r,
+                                   struct bf_error *err)
+{
+    g_autoptr(json_t) message = json_loadb(bytes, length, 0, NULL);
+    int64_t version = json_integer_value(json_object_get(message, "version"));
+    const char *kind_name = bf_json_string(message, "kind");
+    int kind = bf_name_index(kind_names, BF_KIND_COUNT, kind_name);
+
+    if (version > BF_JOB_FORMAT) {
+        bf_error_invalid(err, "", "format version %" PRId64 " is newer than this release's %d",
+                         version, BF_JOB_FORMAT);
+        return BF_JOB_FROM_NEWER_RELEASE;
+    }
+    if (version < 1 || kind_name == NULL) {
+        bf_error_invalid(err, "", "not a JSON object with a version and a kind");
+        return BF_JOB_UNREADABLE;
+    }
+    if (kind < 0) {
+        bf_error_invalid(err, "", "this release has no kind \"%.60s\"", kind_name);
+        return BF_JOB_FROM_NEWER_RELEASE;
+    }
+    return decode_fields(message, (enum bf_kind)kind, job_r, err) < 0 ? BF_JOB_UNREADABLE
+                                                                      : BF_JOB_DECODED;
+}

@@ -1,0 +1,108 @@
+#include "common/model/reminder.h"
+
+#include <string.h>
+
+static const char *const state_names[BF_STATE_COUNT] = {
+    "scheduled", "queued", "sent", "failed", "expired", "cancelled",
+};
+
+const char *bf_state_name(enum bf_state state)
+{
+    return state_names[state];
+}
+
+int bf_state_find(const char *name)
+{
+    return bf_name_index(state_names, BF_STATE_COUNT, name);
+}
+
+void bf_reminder_free(bf_reminder *reminder)
+{
+    if (reminder == NULL)
+        return;
+    g_free(reminder->id);
+    g_free(reminder->user_id);
+    json_decref(reminder->fields);
+    g_free(reminder);
+}
+
+static uint64_t fnv1a(uint64_t hash, const char *text)
+{
+    for (const char *c = text; *c != '\0'; c++)
+        hash = (hash ^ (uint8_t)*c) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+int64_t bf_device_key(const struct bf_device *device)
+{
+    /* Stored, so it must never change. It only has to tell one user's devices apart. */
+    return (int64_t)(fnv1a(fnv1a(UINT64_C(0xcbf29ce484222325), device->provider), device->token) >>
+                     1) |
+           1;
+}
+
+char *bf_device_hint(const char *token)
+{
+    size_t length = strlen(token);
+
+    return g_strconcat("...", token + length - MIN(length / 3, 6), NULL);
+}
+
+static void clear_device(void *element)
+{
+    struct bf_device *device = element;
+
+    g_free(device->provider);
+    g_free(device->token);
+}
+
+bf_user *bf_user_new(bf_id *id)
+{
+    bf_user *user = g_new0(bf_user, 1);
+
+    user->id = id;
+    user->devices = g_array_new(false, false, sizeof(struct bf_device));
+    g_array_set_clear_func(user->devices, clear_device);
+    return user;
+}
+
+static bool is_token(const char *token)
+{
+    size_t length = 0;
+
+    while (token[length] > ' ' && token[length] <= '~')
+        length++;
+    return token[length] == '\0' && length > 0 && length <= BF_TOKEN_BYTES_MAX;
+}
+
+static void note_problem(bf_user *user, const char *problem)
+{
+    if (user->problem == NULL)
+        user->problem = g_strdup(problem);
+}
+
+void bf_user_add_device(bf_user *user, const char *provider, const char *token, bool is_fid)
+{
+    if (provider == NULL || token == NULL || !is_token(token)) {
+        note_problem(user, "a device needs a provider, and a token of printable ASCII");
+        return;
+    }
+    for (guint i = 0; i < user->devices->len; i++) {
+        const struct bf_device *known = &g_array_index(user->devices, struct bf_device, i);
+        if (strcmp(known->token, token) == 0 && strcmp(known->provider, provider) == 0)
+            return;
+    }
+    struct bf_device device = { g_strdup(provider), g_strdup(token), is_fid };
+    g_array_append_val(user->devices, device);
+}
+
+void bf_user_free(bf_user *user)
+{
+    if (user == NULL)
+        return;
+    g_free(user->id);
+    g_array_unref(user->devices);
+    g_free(user->time_zone);
+    g_free(user->problem);
+    g_free(user);
+}

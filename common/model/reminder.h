@@ -1,0 +1,59 @@
+/* Reminders and their users, as read from the app's collections. */
+#pragma once
+
+#include "common/model/job.h"
+
+enum bf_state {
+    BF_STATE_SCHEDULED,
+    BF_STATE_QUEUED,
+    BF_STATE_SENT,
+    BF_STATE_FAILED,
+    BF_STATE_EXPIRED,
+    BF_STATE_CANCELLED,
+    BF_STATE_COUNT,
+};
+
+const char *bf_state_name(enum bf_state state);
+/* -1 if there is none of that name. */
+int bf_state_find(const char *name);
+
+typedef struct bf_reminder {
+    bf_id *id;
+    bf_id *user_id; /* NULL if absent or no id */
+    int64_t time_ms;
+    bool is_deleted;
+    /* These three are borrowed from `fields`, unchecked, and NULL if absent or null. */
+    json_t *message, *template_name, *repeat;
+    json_t *fields; /* the whole document, for {{field}} */
+} bf_reminder;
+
+void bf_reminder_free(bf_reminder *reminder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_reminder, bf_reminder_free)
+
+#define BF_DEVICES_MAX 100
+#define BF_TOKEN_BYTES_MAX 4096
+
+struct bf_device {
+    char *provider;
+    char *token;
+    bool is_fid; /* `token` is an FCM installation id */
+};
+
+/* Stands for a device in receipts, which keep no token. Never 0. */
+int64_t bf_device_key(const struct bf_device *device);
+/* "...a1b2c3": enough for a person to tell devices apart, and safe to log. For g_free(). */
+char *bf_device_hint(const char *token);
+
+typedef struct bf_user {
+    bf_id *id;
+    GArray *devices; /* struct bf_device, each once */
+    char *time_zone; /* unchecked; NULL if absent */
+    bool is_deleted;
+    char *problem; /* why an entry of the document gave no device, or NULL */
+} bf_user;
+
+bf_user *bf_user_new(bf_id *id);
+/* Ignores a device that the user has already; notes a bad one in user->problem. */
+void bf_user_add_device(bf_user *user, const char *provider, const char *token, bool is_fid);
+void bf_user_free(bf_user *user);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_user, bf_user_free)

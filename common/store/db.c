@@ -1,0 +1,235 @@
+#include "common/store/db.h"
+
+#include <string.h>
+
+#define AUTHENTICATION_CURE "check the user, password and authSource in --mongo-uri"
+
+struct bf_cursor {
+    bf_db db;
+    mongoc_cursor_t *cursor;
+};
+
+bf_db bf_db_open(bf_store *store, const char *collection)
+{
+    mongoc_client_t *client = mongoc_client_pool_pop(store->pool);
+
+    return (bf_db){ store, client,
+                    mongoc_client_get_collection(client, store->database, collection) };
+}
+
+void bf_db_close(bf_db *db)
+{
+    mongoc_collection_destroy(db->collection);
+    mongoc_client_pool_push(db->store->pool, db->client);
+}
+
+int bf_db_fail(const bf_store *store, const bson_error_t *cause, struct bf_error *err)
+{
+    if (cause->domain == MONGOC_ERROR_SERVER_SELECTION || cause->domain == MONGOC_ERROR_STREAM)
+        return bf_error_set(err,
+                            "cannot reach MongoDB at %s; check that it runs, and --mongo-uri (%s)",
+                            store->address, cause->message);
+    if (cause->domain == MONGOC_ERROR_CLIENT && cause->code == MONGOC_ERROR_CLIENT_AUTHENTICATE)
+        return bf_error_set(err, "MongoDB at %s refused the login; " AUTHENTICATION_CURE " (%s)",
+                            store->address, cause->message);
+    /* The server's text quotes the key, which may be a device token. */
+    if (cause->code == MONGOC_ERROR_DUPLICATE_KEY)
+        return bf_error_set(err, "MongoDB: the write collides with a unique index");
+    return bf_error_set(err, "MongoDB: %s", cause->message);
+}
+
+bf_cursor *bf_db_find(bf_store *store, const char *collection, bson_t *filter, bson_t *options)
+{
+    bf_cursor *cursor = g_new(bf_cursor, 1);
+
+    cursor->db = bf_db_open(store, collection);
+    cursor->cursor = mongoc_collection_find_with_opts(cursor->db.collection, filter, options, NULL);
+    bson_destroy(filter);
+    bson_destroy(options);
+    return cursor;
+}
+
+bf_cursor *bf_db_aggregate(bf_store *store, const char *collection, bson_t *pipeline,
+                           bson_t *options)
+{
+    bf_cursor *cursor = g_new(bf_cursor, 1);
+
+    cursor->db = bf_db_open(store, collection);
+    cursor->cursor = mongoc_collection_aggregate(cursor->db.collection, MONGOC_QUERY_NONE, pipeline,
+                                                 options, NULL);
+    bson_destroy(pipeline);
+    bson_destroy(options);
+    return cursor;
+}
+
+const bson_t *bf_cursor_next(bf_cursor *cursor)
+{
+    const bson_t *document;
+
+    return mongoc_cursor_next(cursor->cursor, &document) ? document : NULL;
+}
+
+int bf_cursor_check(bf_cursor *cursor, struct bf_error *err)
+{
+    bson_error_t cause;
+
+    if (mongoc_cursor_error(cursor->cursor, &cause))
+        return bf_db_fail(cursor->db.store, &cause, err);
+    return 0;
+}
+
+void bf_cursor_free(bf_cursor *cursor)
+{
+    mongoc_cursor_destroy(cursor->cursor);
+    bf_db_close(&cursor->db);
+    g_free(cursor);
+}
+
+json_t *bf_cursor_to_json(bf_cursor *cursor, struct bf_error *err)
+{
+    g_autoptr(bf_cursor) owned = cursor;
+    g_autoptr(json_t) rows = json_array();
+
+    for (const bson_t *document; (document = bf_cursor_next(owned)) != NULL;)
+        json_array_append_new(rows, bf_bson_to_json(document));
+    return bf_cursor_check(owned, err) < 0 ? NULL : g_steal_pointer(&rows);
+}
+
+int bf_db_find_one(bf_store *store, const char *collection, bson_t *filter, bson_t *options,
+                   bson_t **document_r, struct bf_error *err)
+{
+    if (options == NULL)
+        options = bson_new();
+    bf_bson_add(options, "{ limit: 1, singleBatch: true }");
+    g_autoptr(bf_cursor) cursor = bf_db_find(store, collection, filter, options);
+    const bson_t *document = bf_cursor_next(cursor);
+
+    *document_r = document != NULL ? bson_copy(document) : NULL;
+    return bf_cursor_check(cursor, err);
+}
+
+int64_t bf_db_count(bf_store *store, const char *collection, bson_t *filter, bson_t *options,
+                    struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    bson_error_t cause;
+    int64_t count =
+        mongoc_collection_count_documents(db.collection, filter, options, NULL, NULL, &cause);
+
+    bson_destroy(filter);
+    bson_destroy(options);
+    return count < 0 ? bf_db_fail(store, &cause, err) : count;
+}
+
+int bf_db_insert(bf_store *store, const char *collection, bson_t *document, struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    bson_error_t cause;
+    bool inserted = mongoc_collection_insert_one(db.collection, document, NULL, NULL, &cause);
+
+    bson_destroy(document);
+    if (inserted || cause.code == MONGOC_ERROR_DUPLICATE_KEY)
+        return inserted;
+    return bf_db_fail(store, &cause, err);
+}
+
+typedef bool update_fn(mongoc_collection_t *, const bson_t *, const bson_t *, const bson_t *,
+                       bson_t *, bson_error_t *);
+
+static int64_t run_update(update_fn *call, bf_store *store, const char *collection, bson_t *filter,
+                          bson_t *update, bson_t *options, struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    bson_error_t cause;
+    bson_t reply;
+    bool done = call(db.collection, filter, update, options, &reply, &cause);
+    int64_t count =
+        bf_bson_integer(&reply, "matchedCount") + bf_bson_integer(&reply, "upsertedCount");
+
+    bson_destroy(&reply);
+    bson_destroy(filter);
+    bson_destroy(update);
+    bson_destroy(options);
+    return done ? count : bf_db_fail(store, &cause, err);
+}
+
+int64_t bf_db_update_one(bf_store *store, const char *collection, bson_t *filter, bson_t *update,
+                         bson_t *options, struct bf_error *err)
+{
+    return run_update(mongoc_collection_update_one, store, collection, filter, update, options,
+                      err);
+}
+
+int64_t bf_db_update_many(bf_store *store, const char *collection, bson_t *filter, bson_t *update,
+                          bson_t *options, struct bf_error *err)
+{
+    return run_update(mongoc_collection_update_many, store, collection, filter, update, options,
+                      err);
+}
+
+int64_t bf_db_delete(bf_store *store, const char *collection, bson_t *filter, struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    bson_error_t cause;
+    bson_t reply;
+    bool done = mongoc_collection_delete_many(db.collection, filter, NULL, &reply, &cause);
+    int64_t count = bf_bson_integer(&reply, "deletedCount");
+
+    bson_destroy(&reply);
+    bson_destroy(filter);
+    return done ? count : bf_db_fail(store, &cause, err);
+}
+
+int bf_db_modify(bf_store *store, const char *collection, bson_t *filter, bson_t *update,
+                 bson_t **document_r, struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    bson_error_t cause;
+    bson_t reply, document;
+    bson_iter_t value;
+    bool done = mongoc_collection_find_and_modify(db.collection, filter, NULL, update, NULL, false,
+                                                  false, true, &reply, &cause);
+    bool found = done && bf_bson_find(&reply, "value", &value) && bf_bson_view(&value, &document);
+
+    *document_r = found ? bson_copy(&document) : NULL;
+    bson_destroy(&reply);
+    bson_destroy(filter);
+    bson_destroy(update);
+    return done ? 0 : bf_db_fail(store, &cause, err);
+}
+
+int bf_db_command(bf_store *store, bson_t *command, bson_t **reply_r, struct bf_error *err)
+{
+    g_auto(bf_db) db = bf_db_open(store, BF_CONTROL);
+    bson_error_t cause;
+    bson_t reply;
+    bool done =
+        mongoc_client_command_simple(db.client, store->database, command, NULL, &reply, &cause);
+
+    if (done && reply_r != NULL)
+        *reply_r = bson_copy(&reply);
+    bson_destroy(&reply);
+    bson_destroy(command);
+    return done ? 0 : bf_db_fail(store, &cause, err);
+}
+
+int bf_db_resolve_id(bf_store *store, const char *collection, const char *text, bf_id **id_r,
+                     struct bf_error *err)
+{
+    g_autoptr(GPtrArray) candidates = bf_id_candidates(text);
+    g_autoptr(bf_cursor) cursor =
+        bf_db_find(store, collection, bf_bson("{ _id: { $in: %I } }", candidates),
+                   bf_bson("{ projection: { _id: 1 } }"));
+    guint best = candidates->len, position;
+
+    for (const bson_t *document; (document = bf_cursor_next(cursor)) != NULL;) {
+        g_autoptr(bf_id) stored = bf_bson_id(document, "_id");
+        if (stored != NULL &&
+            g_ptr_array_find_with_equal_func(candidates, stored, g_str_equal, &position))
+            best = MIN(best, position);
+    }
+    if (bf_cursor_check(cursor, err) < 0)
+        return -1;
+    *id_r = best < candidates->len ? bf_id_copy(candidates->pdata[best]) : NULL;
+    return 0;
+}

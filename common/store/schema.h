@@ -1,0 +1,36 @@
+/* Where an app's documents keep what Belfry reads and writes. Private to store/. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+/* Collection names and dotted field paths. */
+struct bf_schema {
+    struct {
+        const char *collection, *fcm_token, *devices, *time_zone, *is_deleted;
+    } users;
+    struct {
+        const char *collection, *user_id, *time, *message, *template_name, *priority, *repeat,
+            *is_deleted, *state, *reason, *job, *queued_for, *previous;
+    } reminders;
+    struct {
+        const char *collection, *rank;
+    } members;
+    struct {
+        const char *collection, *member_id, *date;
+    } history;
+    json_t *file; /* owns the names that are not the defaults */
+};
+
+struct bf_schema_name {
+    const char *collection; /* as Belfry calls it */
+    const char *field;      /* likewise; NULL for the collection's own name */
+    size_t offset;
+};
+
+/* Ends with a row that has no collection. */
+extern const struct bf_schema_name bf_schema_names[];
+
+/* `path` may be NULL, for the defaults. */
+int bf_schema_load(const char *path, struct bf_schema *schema, struct bf_error *err);
+const char *bf_schema_get(const struct bf_schema *schema, const struct bf_schema_name *name);
