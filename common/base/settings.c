@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/settings_table.h"
 #include "common/base/zone.h"
@@ -80,6 +81,7 @@ static int assign(const struct bf_setting *row, const char *text, struct bf_sett
         if (!bf_zone_exists(text))
             return bf_error_set(err, "\"%.60s\" is not an IANA zone, such as Asia/Seoul", text);
         /* fall through */
+    case BF_SETTING_SECRET:
     case BF_SETTING_TEXT:
         if (*text == '\0')
             return bf_error_set(err, "is empty");
@@ -128,9 +130,19 @@ static void print_help(const struct bf_usage *usage)
         if (row->fallback != NULL)
             printf(" (default: %s)", row->fallback);
         printf("\n");
+        if (row->type == BF_SETTING_SECRET)
+            printf("  --%s-file FILE\n      The same, read from a file\n", row->name);
     }
     printf("  --help, --version\n\n"
            "Every flag --foo-bar is also the variable BELFRY_FOO_BAR; the flag wins.\n");
+}
+
+static bool has_flag(const struct bf_setting *row, const char *name)
+{
+    if (!g_str_has_prefix(name, row->name))
+        return false;
+    const char *rest = name + strlen(row->name);
+    return *rest == '\0' || (row->type == BF_SETTING_SECRET && strcmp(rest, "-file") == 0);
 }
 
 /* Moves the arguments to the front of argv, and puts each flag's text into `given`. */
@@ -153,9 +165,9 @@ static int read_flags(const struct bf_usage *usage, char **argv, GHashTable *giv
             flags_ended = true;
             continue;
         }
-        while (row->name != NULL && strcmp(row->name, name) != 0)
+        while (row->name != NULL && !has_flag(row, name))
             row++;
-        if (row->name == NULL || !(is_used(usage, row) || is_listed(SHARED_SETTINGS, name)))
+        if (row->name == NULL || !(is_used(usage, row) || is_listed(SHARED_SETTINGS, row->name)))
             return bf_error_set(err, "--%.60s: no such flag; see %s --help", name, usage->name);
         if (equals == NULL && row->type != BF_SETTING_SWITCH &&
             (word[1] == NULL || g_str_has_prefix(word[1], "--")))
@@ -163,7 +175,7 @@ static int read_flags(const struct bf_usage *usage, char **argv, GHashTable *giv
         char *text = equals != NULL                   ? equals + 1
                      : row->type == BF_SETTING_SWITCH ? "true"
                                                       : *++word;
-        g_hash_table_insert(given, (void *)row, text);
+        g_hash_table_insert(given, g_steal_pointer(&name), text);
     }
     settings->arguments[settings->argument_count] = NULL;
 
@@ -175,19 +187,61 @@ static int read_flags(const struct bf_usage *usage, char **argv, GHashTable *giv
     return 0;
 }
 
-static int resolve(const struct bf_usage *usage, const struct bf_setting *row, const char *flag,
+/* What the user gave under one name. */
+struct choice {
+    const char *text; /* NULL: nothing */
+    enum { FROM_NOWHERE, FROM_VARIABLE, FROM_FLAG } source;
+    char label[128];
+};
+
+static struct choice find_choice(GHashTable *given, const char *name, bool reads_variable)
+{
+    g_autofree char *upper = g_strdelimit(g_ascii_strup(name, -1), "-", '_');
+    g_autofree char *variable = g_strconcat("BELFRY_", upper, NULL);
+    const char *exported = reads_variable ? getenv(variable) : NULL;
+    struct choice choice = { .text = g_hash_table_lookup(given, name) };
+
+    if (choice.text != NULL) {
+        choice.source = FROM_FLAG;
+        g_snprintf(choice.label, sizeof choice.label, "--%s", name);
+    } else if (exported != NULL && *exported != '\0') {
+        choice = (struct choice){ exported, FROM_VARIABLE };
+        g_snprintf(choice.label, sizeof choice.label, "%s (--%s)", variable, name);
+    }
+    return choice;
+}
+
+static int assign_from_file(const struct bf_setting *row, const char *path,
+                            struct bf_settings *settings, struct bf_error *err)
+{
+    g_autofree char *text = bf_file_read(path, err);
+
+    if (text == NULL)
+        return -1;
+    if (strpbrk(g_strstrip(text), "\r\n") != NULL)
+        return bf_error_set(err, "%s has more than one line", path);
+    /* Interned, to last as long as argv does. */
+    return assign(row, g_intern_string(text), settings, err);
+}
+
+static int resolve(const struct bf_usage *usage, const struct bf_setting *row, GHashTable *given,
                    struct bf_settings *settings, struct bf_error *err)
 {
-    g_autofree char *upper = g_strdelimit(g_ascii_strup(row->name, -1), "-", '_');
-    g_autofree char *variable = g_strconcat("BELFRY_", upper, NULL);
-    const char *exported = is_used(usage, row) ? getenv(variable) : NULL;
+    g_autofree char *file_flag = g_strconcat(row->name, "-file", NULL);
+    struct choice plain = find_choice(given, row->name, is_used(usage, row));
+    struct choice file = { 0 };
 
-    if (flag != NULL)
-        return assign(row, flag, settings, err) < 0 ? bf_error_prefix(err, "--%s", row->name) : 0;
-    if (exported != NULL && *exported != '\0')
-        return assign(row, exported, settings, err) < 0
-                   ? bf_error_prefix(err, "%s (--%s)", variable, row->name)
+    if (row->type == BF_SETTING_SECRET)
+        file = find_choice(given, file_flag, is_used(usage, row));
+    if (file.source > plain.source)
+        return assign_from_file(row, file.text, settings, err) < 0
+                   ? bf_error_prefix(err, "%s", file.label)
                    : 0;
+    if (plain.text != NULL && file.source == plain.source)
+        return bf_error_set(err, "%s and %s are both set; keep one", plain.label, file.label);
+    if (plain.text != NULL)
+        return assign(row, plain.text, settings, err) < 0 ? bf_error_prefix(err, "%s", plain.label)
+                                                          : 0;
     if (row->type == BF_SETTING_TIME)
         *(int64_t *)((char *)settings + row->offset) = BF_TIME_UNSET;
     return row->fallback != NULL ? assign(row, row->fallback, settings, err) : 0;
@@ -196,12 +250,12 @@ static int resolve(const struct bf_usage *usage, const struct bf_setting *row, c
 static int load(const struct bf_usage *usage, char **argv, struct bf_settings *settings,
                 struct bf_error *err)
 {
-    g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     if (read_flags(usage, argv, given, settings, err) < 0)
         return -1;
     for (const struct bf_setting *row = bf_setting_table; row->name != NULL; row++)
-        if (resolve(usage, row, g_hash_table_lookup(given, row), settings, err) < 0)
+        if (resolve(usage, row, given, settings, err) < 0)
             return -1;
     return 0;
 }

@@ -5,7 +5,7 @@
 #define AS(type, member) BF_SETTING_##type, offsetof(struct bf_settings, member)
 
 const struct bf_setting bf_setting_table[] = {
-    { "mongo-uri", AS(TEXT, store.uri), "URI", "mongodb://127.0.0.1/belfry",
+    { "mongo-uri", AS(SECRET, store.uri), "URI", "mongodb://127.0.0.1/belfry",
       "MongoDB connection string; its path names the database" },
     { "schema", AS(TEXT, store.schema), "FILE", NULL,
       "JSON file with an existing database's collection names and field paths" },

@@ -1,0 +1,25 @@
+# From the top of the checkout: docker build --file deploy/Dockerfile --tag belfry .
+
+FROM debian:12-slim AS build
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates curl gcc libc6-dev
+WORKDIR /src
+# The libraries get a layer of their own, which a change to the code does not rebuild.
+COPY environment.yml ./
+COPY tools/install.sh tools/
+RUN bash -euc 'source tools/install.sh && install_tools'
+COPY . .
+RUN ./dev package \
+    && mkdir /opt/belfry \
+    && tar --extract --file build/belfry-*.tar.gz --directory /opt/belfry --strip-components 1
+
+FROM debian:12-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /opt/belfry /opt/belfry
+ENV PATH=/opt/belfry/bin:$PATH
+# A number, so that Kubernetes can tell that it is not root.
+USER 65532:65532
+EXPOSE 8080 9464
+CMD ["belfry-executor"]

@@ -1,0 +1,7 @@
+# Scraping and alerts. It needs the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+resources:
+  - monitor.yaml
+  - alerts.yaml
