@@ -58,3 +58,14 @@ int64_t bf_zone_from_wall(const char *zone, int64_t wall_ms)
                                     &daylight, &status);
     return wall_ms - standard - daylight;
 }
+
+int64_t bf_zone_next_change(const char *zone, int64_t time_ms)
+{
+    UErrorCode status = U_ZERO_ERROR;
+    g_autoptr(UCalendar) calendar = calendar_at(zone, time_ms, &status);
+    UDate change = 0;
+
+    if (!ucal_getTimeZoneTransitionDate(calendar, UCAL_TZ_TRANSITION_NEXT, &change, &status))
+        return INT64_MAX;
+    return (int64_t)change;
+}

@@ -1,0 +1,195 @@
+#include "common/model/cron.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "common/base/clock.h"
+
+#define CRON_BYTES_MAX 1000
+#define BIT(number) (UINT64_C(1) << (number))
+
+enum { MINUTE, HOUR, DAY, MONTH, WEEKDAY, FIELD_COUNT };
+
+static const char *const month_names[] = { "january",  "february", "march",  "april",     "may",
+                                           "june",     "july",     "august", "september", "october",
+                                           "november", "december", NULL };
+static const char *const weekday_names[] = { "sunday",   "monday", "tuesday",  "wednesday",
+                                             "thursday", "friday", "saturday", NULL };
+
+static const struct field {
+    const char *name;
+    int min, max;
+    const char *const *words; /* for `min` and up */
+} fields[FIELD_COUNT] = {
+    [MINUTE] = { "minute", 0, 59 },
+    [HOUR] = { "hour", 0, 23 },
+    [DAY] = { "day of the month", 1, 31 },
+    [MONTH] = { "month", 1, 12, month_names },
+    [WEEKDAY] = { "day of the week", 0, 7, weekday_names },
+};
+
+static const struct {
+    const char *name, *expression;
+} shorthands[] = {
+    { "@hourly", "0 * * * *" },   { "@daily", "0 0 * * *" },   { "@midnight", "0 0 * * *" },
+    { "@weekly", "0 0 * * 0" },   { "@monthly", "0 0 1 * *" }, { "@yearly", "0 0 1 1 *" },
+    { "@annually", "0 0 1 1 *" },
+};
+
+static int parse_value(const struct field *field, const char *text, int *value_r,
+                       struct bf_error *err)
+{
+    size_t length = strlen(text);
+    guint64 number;
+
+    if (g_ascii_string_to_unsigned(text, 10, field->min, field->max, &number, NULL)) {
+        *value_r = (int)number;
+        return 0;
+    }
+    for (int i = 0; field->words != NULL && field->words[i] != NULL; i++)
+        if (length >= 3 && g_ascii_strncasecmp(field->words[i], text, length) == 0) {
+            *value_r = field->min + i;
+            return 0;
+        }
+    return bf_error_invalid(err, "", "\"%.20s\" is no %s (%d to %d)", text, field->name, field->min,
+                            field->max);
+}
+
+/* Ends `text` at the first `separator`, and returns what follows it, or NULL. */
+static char *cut(char *text, char separator)
+{
+    char *at = strchr(text, separator);
+
+    if (at == NULL)
+        return NULL;
+    *at = '\0';
+    return at + 1;
+}
+
+/* One of *, N and N-M, with or without /STEP. */
+static int parse_range(const struct field *field, char *text, uint64_t *bits, struct bf_error *err)
+{
+    const char *step_text = cut(text, '/');
+    int first = field->min, last = field->max;
+    guint64 step = 1;
+
+    if (step_text != NULL && !g_ascii_string_to_unsigned(step_text, 10, 1, last + 1, &step, NULL))
+        return bf_error_invalid(err, "", "\"%.20s\" is no step for the %s (1 to %d)", step_text,
+                                field->name, last + 1);
+    if (strcmp(text, "*") != 0) {
+        const char *last_text = cut(text, '-');
+
+        if (parse_value(field, text, &first, err) < 0 ||
+            (last_text != NULL && parse_value(field, last_text, &last, err) < 0))
+            return -1;
+        if (last_text == NULL && step_text == NULL)
+            last = first;
+    }
+    if (field == &fields[WEEKDAY] && last == 0 && first > 0)
+        last = 7; /* fri-sun */
+    if (first > last)
+        return bf_error_invalid(err, "", "the %s range %d-%d runs backwards; write %d-%d,%d-%d",
+                                field->name, first, last, first, field->max, field->min, last);
+    for (int value = first; value <= last; value += (int)step)
+        *bits |= BIT(value);
+    return 0;
+}
+
+static int parse_list(const struct field *field, const char *text, uint64_t *bits,
+                      struct bf_error *err)
+{
+    g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
+
+    for (char **range = ranges; *range != NULL; range++)
+        if (parse_range(field, *range, bits, err) < 0)
+            return -1;
+    return 0;
+}
+
+static bool names_a_real_day(const struct bf_cron *cron)
+{
+    const int leap_year = 2000;
+
+    for (int month = 1; month <= 12; month++)
+        if ((cron->months & BIT(month)) != 0 &&
+            (cron->days & (BIT(g_date_get_days_in_month(month, leap_year) + 1) - 1)) != 0)
+            return true;
+    return cron->either_day;
+}
+
+static int parse_fields(const char *text, struct bf_cron *cron, struct bf_error *err)
+{
+    uint64_t *const bits[FIELD_COUNT] = { &cron->minutes, &cron->hours, &cron->days, &cron->months,
+                                          &cron->weekdays };
+    g_auto(GStrv) words = g_strsplit_set(text, " \t", -1);
+    const char *lists[FIELD_COUNT];
+    int count = 0;
+
+    for (char **word = words; *word != NULL; word++)
+        if (**word != '\0' && count++ < FIELD_COUNT)
+            lists[count - 1] = *word;
+    if (count != FIELD_COUNT)
+        return bf_error_invalid(err, "",
+                                "\"%.60s\" has %d fields; expected five (minute, hour, day, month, "
+                                "weekday) or a name such as @daily",
+                                text, count);
+    for (int i = 0; i < FIELD_COUNT; i++)
+        if (parse_list(&fields[i], lists[i], bits[i], err) < 0)
+            return -1;
+
+    if ((cron->weekdays & BIT(7)) != 0)
+        cron->weekdays |= BIT(0);
+    /* As in Vixie cron, it is the leading star that counts, with or without a step. */
+    cron->either_day = *lists[DAY] != '*' && *lists[WEEKDAY] != '*';
+    cron->is_interval = *lists[MINUTE] == '*' || *lists[HOUR] == '*' || cron->hours == BIT(24) - 1;
+    if (!names_a_real_day(cron))
+        return bf_error_invalid(err, "", "\"%.60s\" never occurs: the month has no such day", text);
+    return 0;
+}
+
+int bf_cron_parse(const char *text, struct bf_cron *cron_r, struct bf_error *err)
+{
+    if (strlen(text) > CRON_BYTES_MAX)
+        return bf_error_invalid(err, "", "longer than %d bytes", CRON_BYTES_MAX);
+
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    const char *expression = trimmed;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(shorthands); i++)
+        if (g_ascii_strcasecmp(trimmed, shorthands[i].name) == 0)
+            expression = shorthands[i].expression;
+    *cron_r = (struct bf_cron){ 0 };
+    return parse_fields(expression, cron_r, err);
+}
+
+static bool matches_date(const struct bf_cron *cron, const struct tm *date)
+{
+    bool day = (cron->days & BIT(date->tm_mday)) != 0;
+    bool weekday = (cron->weekdays & BIT(date->tm_wday)) != 0;
+
+    return (cron->months & BIT(date->tm_mon + 1)) != 0 &&
+           (cron->either_day ? day || weekday : day && weekday);
+}
+
+int64_t bf_cron_next(const struct bf_cron *cron, int64_t after_wall_ms)
+{
+    /* Counted from the year 1, so that the division rounds down. */
+    int64_t elapsed_ms = CLAMP(after_wall_ms, BF_TIME_MIN, BF_TIME_MAX) - BF_TIME_MIN;
+    int64_t wall_ms = BF_TIME_MIN + (elapsed_ms / BF_MINUTE + 1) * BF_MINUTE;
+
+    while (wall_ms <= BF_TIME_MAX) {
+        time_t seconds = wall_ms / BF_SECOND;
+        struct tm wall;
+
+        gmtime_r(&seconds, &wall);
+        if (!matches_date(cron, &wall))
+            wall_ms += BF_DAY - wall.tm_hour * BF_HOUR - wall.tm_min * BF_MINUTE;
+        else if ((cron->hours & BIT(wall.tm_hour)) == 0)
+            wall_ms += BF_HOUR - wall.tm_min * BF_MINUTE;
+        else if ((cron->minutes & BIT(wall.tm_min)) == 0)
+            wall_ms += BF_MINUTE;
+        else
+            return wall_ms;
+    }
+    return BF_NEVER;
+}
