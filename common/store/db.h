@@ -14,6 +14,7 @@
 #define BF_CONTROL "belfry_control"
 #define BF_EXECUTORS "belfry_executors"
 #define BF_JOBS "belfry_jobs"
+#define BF_PRESENCE "belfry_presence"
 #define BF_RANK_RUNS "belfry_rank_runs"
 #define BF_RECEIPTS "belfry_receipts"
 #define BF_STATS "belfry_stats"

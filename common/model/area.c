@@ -1,0 +1,113 @@
+#include "common/model/area.h"
+
+#include <math.h>
+
+#define EARTH_RADIUS_M 6371008.8
+#define RADIUS_MAX_M 40000000
+#define RADIANS(degrees) ((degrees) * (G_PI / 180))
+#define DEGREES(radians) ((radians) * (180 / G_PI))
+/* About 10 cm, so that rounding never leaves a point of a circle outside its box. */
+#define MARGIN_DEGREES 1e-6
+
+/* Never quotes the value: it may be somebody's position, and errors can reach a log. */
+static int read_number(const json_t *object, const char *prefix, const char *key, int min, int max,
+                       double *number_r, struct bf_error *err)
+{
+    const json_t *value = json_object_get(object, key);
+
+    *number_r = json_number_value(value);
+    if (json_is_number(value) && *number_r >= min && *number_r <= max)
+        return 0;
+    g_autofree char *field = g_strconcat(prefix, key, NULL);
+    return bf_error_invalid(err, field, "%smust be a number from %d to %d",
+                            value == NULL ? "is missing; it " : "", min, max);
+}
+
+int bf_point_parse(const json_t *object, const char *prefix, struct bf_point *point_r,
+                   struct bf_error *err)
+{
+    if (read_number(object, prefix, "lat", -90, 90, &point_r->lat, err) < 0)
+        return -1;
+    return read_number(object, prefix, "lng", -180, 180, &point_r->lng, err);
+}
+
+int bf_box_parse(const json_t *object, const char *prefix, struct bf_area *area_r,
+                 struct bf_error *err)
+{
+    struct bf_box box;
+
+    if (read_number(object, prefix, "south", -90, 90, &box.south, err) < 0 ||
+        read_number(object, prefix, "west", -180, 180, &box.west, err) < 0 ||
+        read_number(object, prefix, "north", -90, 90, &box.north, err) < 0 ||
+        read_number(object, prefix, "east", -180, 180, &box.east, err) < 0)
+        return -1;
+    if (box.south > box.north) {
+        g_autofree char *field = g_strconcat(prefix, "south", NULL);
+        return bf_error_invalid(err, field, "must not be greater than north");
+    }
+    *area_r = (struct bf_area){ .box = box };
+    return 0;
+}
+
+static struct bf_box enclose(struct bf_point center, double radius_m)
+{
+    double reach = DEGREES(radius_m / EARTH_RADIUS_M) + MARGIN_DEGREES;
+    struct bf_box box = { fmax(center.lat - reach, -90), -180, fmin(center.lat + reach, 90), 180 };
+
+    /* A circle around a pole meets every meridian. */
+    if (box.south > -90 && box.north < 90) {
+        double spread = DEGREES(asin(fmin(sin(RADIANS(reach)) / cos(RADIANS(center.lat)), 1)));
+
+        box.west = remainder(center.lng - spread, 360);
+        box.east = remainder(center.lng + spread, 360);
+    }
+    return box;
+}
+
+int bf_circle_parse(const json_t *object, const char *prefix, struct bf_area *area_r,
+                    struct bf_error *err)
+{
+    struct bf_point center;
+    double radius_m;
+
+    if (bf_point_parse(object, prefix, &center, err) < 0 ||
+        read_number(object, prefix, "radius", 0, RADIUS_MAX_M, &radius_m, err) < 0)
+        return -1;
+    *area_r = (struct bf_area){ enclose(center, radius_m), true, center, radius_m };
+    return 0;
+}
+
+bool bf_audience_is_area(const json_t *audience)
+{
+    return json_object_get(audience, "box") != NULL || json_object_get(audience, "circle") != NULL;
+}
+
+int bf_area_parse(const json_t *audience, struct bf_area *area_r, struct bf_error *err)
+{
+    const json_t *circle = json_object_get(audience, "circle");
+
+    if (circle != NULL)
+        return bf_circle_parse(circle, "audience.circle.", area_r, err);
+    return bf_box_parse(json_object_get(audience, "box"), "audience.box.", area_r, err);
+}
+
+/* The haversine formula, which stays exact over short distances. */
+static double distance_m(struct bf_point a, struct bf_point b)
+{
+    double north = sin(RADIANS(b.lat - a.lat) / 2), east = sin(RADIANS(b.lng - a.lng) / 2);
+    double haversine = north * north + cos(RADIANS(a.lat)) * cos(RADIANS(b.lat)) * east * east;
+
+    return 2 * EARTH_RADIUS_M * asin(sqrt(fmin(haversine, 1)));
+}
+
+bool bf_area_contains(const struct bf_area *area, struct bf_point point)
+{
+    const struct bf_box *box = &area->box;
+
+    if (area->is_circle)
+        return distance_m(area->center, point) <= area->radius_m;
+    if (point.lat < box->south || point.lat > box->north)
+        return false;
+    return box->west <= box->east ? point.lng >= box->west && point.lng <= box->east
+                                  : point.lng >= box->west || point.lng <= box->east;
+}

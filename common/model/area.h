@@ -1,0 +1,35 @@
+/* Places on the Earth, in degrees: a box as a map's viewport shows it, or a circle. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+struct bf_point {
+    double lat, lng;
+};
+
+/* Its edges belong to it. If west > east, it crosses the antimeridian. */
+struct bf_box {
+    double south, west, north, east;
+};
+
+struct bf_area {
+    struct bf_box box; /* for a circle, one that encloses it */
+    bool is_circle;
+    struct bf_point center;
+    double radius_m;
+};
+
+/* These read numbers from an object. An error names `prefix` ("audience.box.") and the key. */
+int bf_point_parse(const json_t *object, const char *prefix, struct bf_point *point_r,
+                   struct bf_error *err);
+int bf_box_parse(const json_t *object, const char *prefix, struct bf_area *area_r,
+                 struct bf_error *err);
+int bf_circle_parse(const json_t *object, const char *prefix, struct bf_area *area_r,
+                    struct bf_error *err);
+
+/* Whether a broadcast's audience is { box } or { circle }, and if so, that area. */
+bool bf_audience_is_area(const json_t *audience);
+int bf_area_parse(const json_t *audience, struct bf_area *area_r, struct bf_error *err);
+
+bool bf_area_contains(const struct bf_area *area, struct bf_point point);
