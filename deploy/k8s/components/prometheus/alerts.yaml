@@ -48,7 +48,7 @@ spec:
         - alert: BelfryJobsDead
           expr: >-
             max by (namespace, kind) (belfry_jobs{status="dead"})
-              > max by (namespace, kind) (min_over_time(belfry_jobs{status="dead"}[1h]))
+              > min by (namespace, kind) (min_over_time(belfry_jobs{status="dead"}[1h]))
           labels: { severity: warning }
           annotations:
             summary: A job of {{ $labels.kind }} was given up in the last hour.

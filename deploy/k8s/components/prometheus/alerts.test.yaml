@@ -1,0 +1,125 @@
+# For `promtool test rules`. The tests write rules.yaml from the spec of alerts.yaml.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: the creator stops after five minutes; one pod's figure lags
+    interval: 1m
+    input_series:
+      - series: belfry_creator_last_run_timestamp_seconds{namespace="a",pod="1"}
+        values: 0+60x5 300x10
+      - series: belfry_creator_last_run_timestamp_seconds{namespace="a",pod="2"}
+        values: 0x16
+    alert_rule_test:
+      - { alertname: BelfryCreatorSilent, eval_time: 9m }
+      - alertname: BelfryCreatorSilent
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { namespace: a, severity: critical }
+            exp_annotations:
+              summary: The creator has not finished a pass for over three minutes.
+              description: Nothing new is being queued. Read the log of the creator's last run.
+
+  - name: every pod goes
+    interval: 1m
+    input_series:
+      - series: belfry_overdue_reminders{namespace="a",pod="1"}
+        values: 0x9 stale
+    alert_rule_test:
+      - { alertname: BelfryMetricsMissing, eval_time: 14m }
+      - alertname: BelfryMetricsMissing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No Belfry program reports the fleet's figures.
+              description: None runs, none is scraped, or none reaches MongoDB. Run belfry check.
+
+  - name: a backlog ages, and two pods report it
+    interval: 1m
+    input_series:
+      - series: belfry_overdue_age_seconds{namespace="a",pod="1"}
+        values: 0+60x10
+      - series: belfry_overdue_age_seconds{namespace="a",pod="2"}
+        values: 0+60x10
+    alert_rule_test:
+      - { alertname: BelfryRemindersOverdue, eval_time: 7m }
+      - alertname: BelfryRemindersOverdue
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { namespace: a, severity: critical }
+            exp_annotations:
+              summary: A reminder is over five minutes overdue.
+              description: belfry status shows the backlog, and belfry why one reminder's story.
+
+  - name: 5% of pushes are late in one namespace, and 0.5% in another
+    interval: 1m
+    input_series:
+      - series: belfry_push_lateness_seconds_bucket{namespace="a",le="60"}
+        values: 0+950x15
+      - series: belfry_push_lateness_seconds_bucket{namespace="a",le="300"}
+        values: 0+1000x15
+      - series: belfry_push_lateness_seconds_bucket{namespace="a",le="+Inf"}
+        values: 0+1000x15
+      - series: belfry_push_lateness_seconds_bucket{namespace="b",le="60"}
+        values: 0+995x15
+      - series: belfry_push_lateness_seconds_bucket{namespace="b",le="300"}
+        values: 0+1000x15
+      - series: belfry_push_lateness_seconds_bucket{namespace="b",le="+Inf"}
+        values: 0+1000x15
+    alert_rule_test:
+      - { alertname: BelfryPushesLate, eval_time: 9m }
+      - alertname: BelfryPushesLate
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: a, severity: warning }
+            exp_annotations:
+              summary: Over 1% of pushes leave more than a minute late.
+              description: Add executors, or raise --rate if the provider's quota allows it.
+
+  - name: a job dies beside two old ones; then a rollout replaces the pod
+    interval: 1m
+    input_series:
+      - series: belfry_jobs{namespace="a",pod="1",kind="ranks",status="dead"}
+        values: 2x9 3x10 stale
+      - series: belfry_jobs{namespace="a",pod="2",kind="ranks",status="dead"}
+        values: _x20 3x70
+      - series: belfry_jobs{namespace="a",pod="2",kind="ranks",status="completed"}
+        values: 0+5x90
+    alert_rule_test:
+      - { alertname: BelfryJobsDead, eval_time: 9m }
+      - alertname: BelfryJobsDead
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { namespace: a, kind: ranks, severity: warning }
+            exp_annotations:
+              summary: A job of ranks was given up in the last hour.
+              description: belfry jobs shows the reason, and belfry retry runs it again.
+      - { alertname: BelfryJobsDead, eval_time: 75m }
+
+  - name: APNs refuses the key while FCM is down
+    interval: 1m
+    input_series:
+      - series: belfry_provider_paused{namespace="a",provider="apns",cause="credentials"}
+        values: 0 1x15
+      - series: belfry_provider_paused{namespace="a",provider="fcm",cause="credentials"}
+        values: 0x16
+      - series: belfry_provider_paused{namespace="a",provider="fcm",cause="outage"}
+        values: 1x16
+    alert_rule_test:
+      - { alertname: BelfryCredentialsRefused, eval_time: 2m }
+      - alertname: BelfryCredentialsRefused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: a, provider: apns, severity: critical }
+            exp_annotations:
+              summary: Credentials for apns are missing or refused.
+              description: Its pushes wait until --max-lateness. belfry check says what to mend.
+      - { alertname: BelfryProviderPaused, eval_time: 9m }
+      - alertname: BelfryProviderPaused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: a, provider: fcm, cause: outage, severity: warning }
+            exp_annotations:
+              summary: Sending to fcm is paused (outage).
+              description: Belfry resumes by itself. Pushes wait until --max-lateness.

@@ -1,0 +1,113 @@
+"""deploy/k8s against a real API server, and the real programs as its pods would start them."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from harness.kubernetes import private_cluster
+from harness.paths import ROOT
+
+pytestmark = pytest.mark.slow
+
+COMPONENTS = sorted(folder.name for folder in (ROOT / "deploy/k8s/components").iterdir())
+STRICTLY = ("--namespace", "belfry", "--validate=strict")
+
+
+def overlay(folder, components=(), version=None):
+    """The example, edited as the docs say."""
+    shutil.copytree(ROOT / "deploy/k8s", folder, dirs_exist_ok=True)
+    file = folder / "example/kustomization.yaml"
+    settings = yaml.safe_load(file.read_text())
+    settings["components"] = [f"../components/{name}" for name in components]
+    if version:
+        settings["images"][0]["newTag"] = version
+    file.write_text(yaml.safe_dump(settings))
+    return file.parent
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with private_cluster() as cluster:
+        cluster.define("keda.sh/v1alpha1", "ScaledObject")
+        cluster.define("monitoring.coreos.com/v1", "PodMonitor")
+        cluster.define("monitoring.coreos.com/v1", "PrometheusRule")
+        cluster.kubectl("apply", "--filename", ROOT / "deploy/k8s/example/namespace.yaml")
+        everything = overlay(tmp_path_factory.mktemp("k8s"), COMPONENTS)
+        cluster.kubectl("apply", *STRICTLY, "--kustomize", everything)
+        yield cluster
+
+
+def stored(cluster, kinds):
+    return cluster.get(kinds, "--namespace", "belfry")["items"]
+
+
+@pytest.fixture(scope="module")
+def templates(cluster):
+    """Each workload's pod template, as the server stored it, by the workload's name."""
+    found = {}
+    for workload in stored(cluster, "deployments,jobs,cronjobs"):
+        spec = workload["spec"].get("jobTemplate", workload)["spec"]
+        found[workload["metadata"]["name"]] = spec["template"]
+    return found
+
+
+def create_pod(cluster, spec):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
+    words = ("create", *STRICTLY, "--dry-run=server", "--filename", "-")
+    return cluster.try_kubectl(*words, text=json.dumps(pod))
+
+
+def selected(templates, labels):
+    return [
+        name
+        for name, template in templates.items()
+        if labels.items() <= template["metadata"]["labels"].items()
+    ]
+
+
+@pytest.mark.parametrize("component", [None, *COMPONENTS])
+def test_each_component_applies_without_the_others(cluster, tmp_path, component):
+    folder = overlay(tmp_path, [component] if component else [])
+    applied = cluster.kubectl("apply", *STRICTLY, "--dry-run=server", "--kustomize", folder)
+    assert "cronjob.batch/belfry-creator" in applied
+
+
+def test_every_pod_is_admitted_as_restricted(cluster, templates):
+    assert len(templates) == 6
+    for name, template in templates.items():
+        result = create_pod(cluster, template["spec"])
+        assert result.returncode == 0, f"{name}: {result.stderr}"
+        assert template["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_the_namespace_refuses_a_pod_that_is_not_restricted(cluster, templates):
+    result = create_pod(cluster, templates["belfry-api"]["spec"] | {"securityContext": {}})
+    assert 'violates PodSecurity "restricted' in result.stderr
+
+
+def test_selectors_find_the_pods_that_they_are_named_for(cluster, templates):
+    for item in stored(cluster, "services,poddisruptionbudgets,deployments"):
+        selector = item["spec"]["selector"]
+        labels = selector.get("matchLabels", selector)
+        assert selected(templates, labels) == [item["metadata"]["name"]]
+
+    deployments = {item["metadata"]["name"] for item in stored(cluster, "deployments")}
+    scaled = {item["spec"]["scaleTargetRef"]["name"] for item in stored(cluster, "scaledobjects")}
+    assert scaled == {name for name in deployments if "executor" in name}
+
+    [monitor] = stored(cluster, "podmonitors")
+    [endpoint] = monitor["spec"]["podMetricsEndpoints"]
+    assert deployments <= set(selected(templates, monitor["spec"]["selector"]["matchLabels"]))
+    for name in deployments:
+        ports = templates[name]["spec"]["containers"][0]["ports"]
+        assert endpoint["port"] in [port["name"] for port in ports]
+
+
+def test_an_upgrade_applies_once_the_old_init_job_is_gone(cluster, tmp_path):
+    upgrade = ("apply", *STRICTLY, "--kustomize")
+    cluster.kubectl("delete", "job", "belfry-init", "--namespace", "belfry")
+    cluster.kubectl(*upgrade, overlay(tmp_path, COMPONENTS, "9.9.9"))
+    for workload in stored(cluster, "deployments,jobs"):
+        assert workload["spec"]["template"]["spec"]["containers"][0]["image"].endswith(":9.9.9")
