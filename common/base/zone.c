@@ -52,11 +52,11 @@ int64_t bf_zone_from_wall(const char *zone, int64_t wall_ms)
 {
     UErrorCode status = U_ZERO_ERROR;
     g_autoptr(UCalendar) calendar = calendar_at(zone, wall_ms, &status);
-    int32_t standard = 0, daylight = 0;
+    int32_t standard = 0, saving = 0;
 
     ucal_getTimeZoneOffsetFromLocal(calendar, UCAL_TZ_LOCAL_FORMER, UCAL_TZ_LOCAL_FORMER, &standard,
-                                    &daylight, &status);
-    return wall_ms - standard - daylight;
+                                    &saving, &status);
+    return wall_ms - standard - saving;
 }
 
 int64_t bf_zone_next_change(const char *zone, int64_t time_ms)
