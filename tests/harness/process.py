@@ -61,13 +61,16 @@ class Process:
     def thaw(self) -> None:
         self.signal(signal.SIGCONT)
 
+    def terminate(self) -> None:
+        self.signal(signal.SIGTERM)
+
     def wait(self, timeout: float = 60) -> int:
         """Returns the exit status."""
         return self._child.wait(timeout)
 
     def stop(self, timeout: float = 60) -> int:
         """Sends SIGTERM and returns the exit status."""
-        self.signal(signal.SIGTERM)
+        self.terminate()
         return self.wait(timeout)
 
     def kill(self) -> None:

@@ -1,0 +1,95 @@
+/* APNs' send route. */
+#include "tests/standin/standin.h"
+
+#define PATH "/3/device/"
+#define MAX_PAYLOAD 4096
+#define JWT_LIFETIME_MS (3600 * 1000)
+
+static void answer(struct exchange *exchange)
+{
+    if (exchange->status == 200) {
+        exchange->reply = g_strdup("");
+        return;
+    }
+    json_t *reply = json_pack("{ss*}", "reason", exchange->reason);
+    if (exchange->status == 410)
+        json_object_set_new(reply, "timestamp", json_integer(now_ms()));
+    exchange_reply(exchange, exchange->status, reply);
+}
+
+static const char *bearer_fault(const char *jwt)
+{
+    if (jwt == NULL)
+        return "MissingProviderToken";
+    if (bearer_state("apns", jwt) == BEARER_UNKNOWN) {
+        g_autoptr(json_t) claims = jwt_verify(jwt, keys.apns, "ES256", APNS_KEY_ID);
+        int64_t issued_ms = bf_json_integer(claims, "iat") * 1000;
+
+        if (!is(bf_json_string(claims, "iss"), APNS_TEAM_ID) || issued_ms > now_ms() + 60 * 1000)
+            return "InvalidProviderToken";
+        bearers_remember("apns", jwt, issued_ms + JWT_LIFETIME_MS);
+    }
+    return bearer_state("apns", jwt) == BEARER_GOOD ? NULL : "ExpiredProviderToken";
+}
+
+static bool consists_of(const char *text, const char *characters)
+{
+    return text[0] != '\0' && text[strspn(text, characters)] == '\0';
+}
+
+static const char *header_fault(const struct exchange *exchange)
+{
+    const char *topic = exchange_header(exchange, "apns-topic");
+    const char *type = exchange_header(exchange, "apns-push-type");
+    const char *priority = exchange_header(exchange, "apns-priority");
+    const char *expiration = exchange_header(exchange, "apns-expiration");
+    const char *collapse_id = exchange_header(exchange, "apns-collapse-id");
+    const char *id = exchange_header(exchange, "apns-id");
+
+    if (topic == NULL)
+        return "MissingTopic";
+    /* Such as BUNDLE.voip and BUNDLE.push-type.liveactivity. */
+    if (!is(topic, APNS_TOPIC) && !g_str_has_prefix(topic, APNS_TOPIC "."))
+        return "TopicDisallowed";
+    if (!IS_ONE_OF(type, "alert", "background", "voip", "liveactivity", "location"))
+        return "InvalidPushType";
+    if (is(type, "background") ? !is(priority, "5")
+                               : priority != NULL && !IS_ONE_OF(priority, "10", "5", "1"))
+        return "BadPriority";
+    if (expiration != NULL && !consists_of(expiration, G_CSET_DIGITS))
+        return "BadExpirationDate";
+    if (collapse_id != NULL && strlen(collapse_id) > 64)
+        return "BadCollapseId";
+    if (id != NULL && !g_uuid_string_is_valid(id))
+        return "BadMessageId";
+    return NULL;
+}
+
+static const char *request_fault(const struct exchange *exchange)
+{
+    g_autoptr(json_t) payload =
+        json_loadb(exchange->body->str, exchange->body->len, JSON_ALLOW_NUL, NULL);
+
+    if (!consists_of(exchange->token, G_CSET_DIGITS "abcdefABCDEF"))
+        return "BadDeviceToken";
+    if (json_object_size(payload) == 0)
+        return "PayloadEmpty";
+    return header_fault(exchange);
+}
+
+static void check(struct exchange *exchange)
+{
+    exchange->token = g_strdup(exchange_header(exchange, ":path") + strlen(PATH));
+    exchange->reason = bearer_fault(bearer_of(exchange));
+    if (exchange->reason != NULL) {
+        exchange->status = 403;
+    } else if (exchange->body->len > MAX_PAYLOAD) {
+        exchange->reason = "PayloadTooLarge";
+        exchange->status = 413;
+    } else {
+        exchange->reason = request_fault(exchange);
+        exchange->status = exchange->reason != NULL ? 400 : 200;
+    }
+}
+
+const struct route apns_route = { "apns", PATH, true, check, answer };

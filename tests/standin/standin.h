@@ -1,0 +1,130 @@
+/* A stand-in for FCM, APNs, ADM and their token services, on one loopback port.
+ *
+ * It links none of Belfry's code, so that a mistake there cannot agree with itself here.
+ * tests/harness/standin.py starts it, scripts it and reads its record.
+ *
+ * Thread: there is only one. */
+#pragma once
+
+#include <openssl/ssl.h>
+#include <uv.h>
+
+#include "common/base/json.h"
+
+#define FCM_PROJECT "standin"
+#define FCM_ACCOUNT "belfry@standin.invalid"
+#define FCM_KEY_ID "standin-key"
+#define APNS_KEY_ID "STANDINKEY"
+#define APNS_TEAM_ID "STANDINTEA"
+#define APNS_TOPIC "invalid.standin.app"
+#define ADM_CLIENT_ID "standin-client"
+#define ADM_CLIENT_SECRET "standin+secret/&="
+
+/* One request and its reply. */
+struct exchange {
+    GString *headers; /* name, NUL, value, NUL, and so on */
+    GString *body;
+    unsigned connection;
+
+    char *token; /* the device, once a route has read it */
+    bool validate_only;
+
+    int status;
+    const char *reason; /* static, or a rule's: not kept past exchange_decide() */
+    char *reply;
+    char *retry_after;
+    int64_t delay_ms;
+    bool hold;  /* answer only when told to */
+    bool reset; /* reset the stream in place of an answer */
+};
+
+struct route {
+    const char *name;
+    const char *path_prefix;
+    bool is_push;
+    /* Refuses what the real service refuses, by setting a status and a reply. */
+    void (*check)(struct exchange *exchange);
+    /* Writes the reply for the status and reason, in the service's own shape. */
+    void (*answer)(struct exchange *exchange);
+};
+
+extern const struct route fcm_route, apns_route, adm_route, oauth_route, adm_token_route;
+
+/* exchange.c */
+void record_open(const char *path);
+void record_flush(void);
+json_t *record_counts(void);
+const char *exchange_header(const struct exchange *exchange, const char *name);
+/* Takes `reply`. */
+void exchange_reply(struct exchange *exchange, int status, json_t *reply);
+/* Checks, scripts and records a complete request. Returns its route, if it has one. */
+const struct route *exchange_decide(struct exchange *exchange);
+void exchange_clear(struct exchange *exchange);
+
+/* script.c */
+void script_set_delay(int64_t delay_ms);
+void script_add(json_t *rule);
+void script_clear(void);
+void script_apply(const struct route *route, struct exchange *exchange);
+
+/* keys.c */
+struct keys {
+    SSL_CTX *tls;
+    EVP_PKEY *fcm;
+    EVP_PKEY *apns;
+    char *token_uri;
+};
+extern struct keys keys;
+/* Makes all keys, and writes ca.pem, service-account.json and apns.p8 to the current folder. */
+void keys_make(int port);
+
+/* bearers.c */
+enum bearer_state { BEARER_UNKNOWN, BEARER_EXPIRED, BEARER_GOOD };
+void bearers_set_lifetime(int64_t seconds);
+void bearers_revoke(void);
+void bearers_remember(const char *service, const char *bearer, int64_t expires_at_ms);
+void bearers_issue(const char *service, struct exchange *exchange);
+/* NULL without a bearer in the authorization header. */
+const char *bearer_of(const struct exchange *exchange);
+enum bearer_state bearer_state(const char *service, const char *bearer);
+
+/* jwt.c: the claims, or NULL unless `key` signed them under that algorithm and key id. */
+json_t *jwt_verify(const char *jwt, EVP_PKEY *key, const char *algorithm, const char *key_id);
+
+/* fcm_message.c: why FCM would refuse the request, or NULL. `field` then names where. */
+const char *fcm_request_fault(json_t *request, GString *field);
+/* The bytes of an object's keys and strings; -1 unless it is absent or holds only strings. */
+int64_t strings_size(json_t *object);
+
+/* server.c */
+void server_init(int port);
+void server_up(void);
+void server_down(void);
+void server_goaway(void);
+void server_release(void);
+void server_set_max_streams(uint32_t streams);
+json_t *server_counts(void);
+
+/* control.c: returns the port. */
+int control_listen(void);
+
+/* main.c */
+int listen_on_loopback(int *port);
+/* For what only a broken machine can make fail. */
+void require(bool succeeded, const char *what);
+
+static inline int64_t now_ms(void)
+{
+    return g_get_real_time() / 1000;
+}
+
+static inline bool is(const char *text, const char *wanted)
+{
+    return g_strcmp0(text, wanted) == 0;
+}
+
+static inline bool is_one_of(const char *text, const char *const *choices)
+{
+    return text != NULL && g_strv_contains(choices, text);
+}
+#define IS_ONE_OF(text, ...) is_one_of(text, (const char *const[]){ __VA_ARGS__, NULL })

@@ -1,0 +1,67 @@
+"""Fixtures for tests of whole programs. tests/harness/ describes what they offer."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from harness.belfry import installation
+from harness.servers import Addresses, private_servers, shared_addresses
+from harness.standin import Standin
+
+ADDRESSES = "TEST_SERVERS"
+
+
+def pytest_configure(config):
+    """Runs before pytest-xdist starts its workers, which inherit the addresses."""
+    if hasattr(config, "workerinput") or config.option.collectonly or config.option.help:
+        return
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    addresses = shared_addresses() or cleanup.enter_context(private_servers()).addresses
+    os.environ[ADDRESSES] = f"{addresses.mongo} {addresses.kafka}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A failure shows the end of each program's log."""
+    report = yield
+    if report.failed and (folder := (getattr(item, "funcargs", None) or {}).get("tmp_path")):
+        for log in sorted(folder.glob("belfry*.log")):
+            report.sections.append((str(log), log.read_text(errors="replace")[-3000:]))
+    return report
+
+
+@pytest.fixture(scope="session")
+def addresses():
+    """Of the servers that all tests share, and none may break."""
+    return Addresses(*os.environ[ADDRESSES].split())
+
+
+@pytest.fixture
+def belfry(addresses, tmp_path):
+    """A harness.belfry.Belfry with an empty database and no topics: call init() first."""
+    with installation(addresses, tmp_path) as belfry:
+        yield belfry
+
+
+@pytest.fixture
+def servers():
+    """The test's own `.mongo` and `.kafka`, to kill(), start(), freeze() and thaw()."""
+    with private_servers() as servers:
+        yield servers
+
+
+@pytest.fixture
+def breakable(servers, tmp_path):
+    """As `belfry`, but on `servers`."""
+    with installation(servers.addresses, tmp_path, drop=False) as belfry:
+        yield belfry
+
+
+@pytest.fixture
+def standin(tmp_path):
+    """A stand-in alone. With `belfry`, use `belfry.standin`."""
+    standin = Standin(tmp_path / "lone-standin")
+    yield standin
+    standin.process.kill()
