@@ -25,13 +25,18 @@ const char *bf_kind_name(enum bf_kind kind)
     return kind_names[kind];
 }
 
+int bf_kind_find(const char *name)
+{
+    return bf_name_index(kind_names, BF_KIND_COUNT, name);
+}
+
 int bf_kinds_parse(const char *names, unsigned *kinds_r, struct bf_error *err)
 {
     g_auto(GStrv) list = g_strsplit(names != NULL ? names : "", ",", 0);
 
     *kinds_r = list[0] == NULL ? BF_ALL_KINDS : 0;
     for (char **name = list; *name != NULL; name++) {
-        int kind = bf_name_index(kind_names, BF_KIND_COUNT, g_strstrip(*name));
+        int kind = bf_kind_find(g_strstrip(*name));
         if (kind < 0)
             return bf_error_invalid(
                 err, "", "\"%.60s\" is no kind of job; use reminders, broadcasts or ranks", *name);
@@ -126,7 +131,7 @@ enum bf_job_decoding bf_job_decode(const char *bytes, size_t length, bf_job **jo
     g_autoptr(json_t) message = json_loadb(bytes, length, 0, NULL);
     int64_t version = json_integer_value(json_object_get(message, "version"));
     const char *kind_name = bf_json_string(message, "kind");
-    int kind = bf_name_index(kind_names, BF_KIND_COUNT, kind_name);
+    int kind = bf_kind_find(kind_name);
 
     if (version > BF_JOB_FORMAT) {
         bf_error_invalid(err, "", "format version %" PRId64 " is newer than this release's %d",

@@ -11,6 +11,8 @@ enum bf_kind { BF_KIND_REMINDERS, BF_KIND_BROADCASTS, BF_KIND_RANKS, BF_KIND_COU
 #define BF_ALL_KINDS (BF_KIND_BIT(BF_KIND_COUNT) - 1)
 
 const char *bf_kind_name(enum bf_kind kind);
+/* -1 if there is none of that name. */
+int bf_kind_find(const char *name);
 /* Names separated by commas, to a set of BF_KIND_BIT(). NULL means all. */
 int bf_kinds_parse(const char *names, unsigned *kinds_r, struct bf_error *err);
 

@@ -87,6 +87,10 @@ void bf_user_add_device(bf_user *user, const char *provider, const char *token, 
         note_problem(user, "a device needs a provider, and a token of printable ASCII");
         return;
     }
+    if (user->devices->len == BF_DEVICES_MAX) {
+        note_problem(user, "a user can have " G_STRINGIFY(BF_DEVICES_MAX) " devices");
+        return;
+    }
     for (guint i = 0; i < user->devices->len; i++) {
         const struct bf_device *known = &g_array_index(user->devices, struct bf_device, i);
         if (strcmp(known->token, token) == 0 && strcmp(known->provider, provider) == 0)
