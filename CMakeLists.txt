@@ -67,7 +67,7 @@ endfunction()
 belfry_library(bf_base common/base PkgConfig::GLIB PkgConfig::ICU PkgConfig::JANSSON PkgConfig::UV
                m)
 belfry_library(bf_model common/model bf_base OpenSSL::Crypto)
-belfry_library(bf_http common/http bf_base CURL::libcurl)
+belfry_library(bf_http common/http bf_base CURL::libcurl OpenSSL::SSL)
 belfry_library(bf_push common/push bf_model bf_http)
 belfry_library(bf_queue common/queue bf_model PkgConfig::RDKAFKA)
 belfry_library(bf_store common/store bf_model PkgConfig::MONGOC)

@@ -17,8 +17,8 @@ static int parse_tier(const char *text, struct bf_tier *tier, struct bf_error *e
         g_strlcpy(tier->name, named[0], sizeof(tier->name)) >= sizeof(tier->name) ||
         !g_ascii_string_to_signed(g_strstrip(days[0]), 10, 0, DAYS_MAX, &tier->required, NULL) ||
         !g_ascii_string_to_signed(g_strstrip(days[1]), 10, 1, DAYS_MAX, &tier->window_days, NULL))
-        return bf_error_invalid(err, "", "\"%.80s\" is not NAME:REQUIRED/WINDOW, as in gold:348/360",
-                                text);
+        return bf_error_invalid(err, "",
+                                "\"%.80s\" is not NAME:REQUIRED/WINDOW, as in gold:348/360", text);
     /* Both ends of a window count. */
     if (tier->required > tier->window_days + 1)
         return bf_error_invalid(err, "", "\"%.80s\" requires more days than its window has", text);

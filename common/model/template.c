@@ -35,7 +35,8 @@ static int append_field(GString *text, char *name, const struct rendering *rende
 
     const json_t *value = find_field(rendering->fields, name);
     if (value == NULL)
-        return optional ? 0 : bf_error_invalid(rendering->err, name, "the template needs this field");
+        return optional ? 0
+                        : bf_error_invalid(rendering->err, name, "the template needs this field");
     if (json_is_string(value)) {
         g_string_append_len(text, json_string_value(value), (gssize)json_string_length(value));
     } else {

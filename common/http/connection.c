@@ -1,0 +1,109 @@
+#include "common/http/connection.h"
+
+struct socket {
+    uv_poll_t poll;
+    curl_socket_t fd;
+    int events;
+    struct bf_connection *connection;
+};
+
+static void free_owner(uv_handle_t *handle)
+{
+    g_free(handle->data);
+}
+
+static void act(struct bf_connection *connection, curl_socket_t fd, int flags)
+{
+    int count;
+
+    curl_multi_socket_action(connection->multi, fd, flags, &count);
+    for (CURLMsg *done; (done = curl_multi_info_read(connection->multi, &count)) != NULL;)
+        connection->on_done(done->easy_handle, done->data.result);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct socket *socket = poll->data;
+
+    /* libuv stops the watch on an error. */
+    if (status < 0)
+        socket->events = 0;
+    act(socket->connection, socket->fd,
+        (status < 0 ? CURL_CSELECT_IN | CURL_CSELECT_OUT : 0) |
+            (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
+            (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    act(timer->data, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void close_socket(void *socket)
+{
+    uv_close((uv_handle_t *)&((struct socket *)socket)->poll, free_owner);
+}
+
+static int watch_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int what, void *context,
+                        void *known)
+{
+    struct bf_connection *connection = context;
+    struct socket *socket = known;
+    int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
+
+    if (what == CURL_POLL_REMOVE) {
+        if (g_queue_remove(&connection->sockets, socket))
+            close_socket(socket);
+        return 0;
+    }
+    if (socket == NULL) {
+        socket = g_new(struct socket, 1);
+        *socket = (struct socket){ .poll.data = socket, .fd = fd, .connection = connection };
+        if (uv_poll_init_socket(connection->timer.loop, &socket->poll, fd) < 0) {
+            g_free(socket);
+            return 0;
+        }
+        g_queue_push_tail(&connection->sockets, socket);
+        curl_multi_assign(connection->multi, fd, socket);
+    }
+    if (events != socket->events)
+        uv_poll_start(&socket->poll, events, on_ready);
+    socket->events = events;
+    return 0;
+}
+
+static int set_timer(CURLM *multi G_GNUC_UNUSED, long timeout_ms, void *context)
+{
+    struct bf_connection *connection = context;
+
+    if (timeout_ms < 0)
+        uv_timer_stop(&connection->timer);
+    else
+        uv_timer_start(&connection->timer, on_timeout, (uint64_t)timeout_ms, 0);
+    return 0;
+}
+
+struct bf_connection *bf_connection_new(uv_loop_t *loop, bf_transfer_done_fn *on_done)
+{
+    struct bf_connection *connection = g_new0(struct bf_connection, 1);
+    CURLM *multi = curl_multi_init();
+
+    connection->multi = multi;
+    connection->on_done = on_done;
+    connection->timer.data = connection;
+    uv_timer_init(loop, &connection->timer);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, connection);
+    curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(multi, CURLMOPT_TIMERDATA, connection);
+    /* It opens more than one only for a server that allows fewer streams, or has no HTTP/2. */
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)BF_STREAMS_PER_CONNECTION);
+    return connection;
+}
+
+void bf_connection_close(struct bf_connection *connection)
+{
+    curl_multi_cleanup(connection->multi);
+    g_queue_clear_full(&connection->sockets, close_socket);
+    uv_close((uv_handle_t *)&connection->timer, free_owner);
+}

@@ -1,0 +1,259 @@
+#include "common/http/http.h"
+
+#include <openssl/ssl.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/settings.h"
+#include "common/http/connection.h"
+
+#define REPLY_BYTES_MAX ((size_t)16 * 1024)
+#define HEADERS_MAX 24
+#define CONNECT_TIMEOUT_MS (5 * BF_SECOND)
+/* Below libcurl's 118 s, after which it drops an idle connection. */
+#define WARM_FOR_MS (45 * BF_SECOND)
+
+struct bf_http {
+    uv_loop_t *loop;
+    char *base_url;
+    bool is_local;
+    X509_STORE *trust;
+    int64_t timeout_ms;
+    GPtrArray *connections;
+    GQueue busy, spare; /* struct transfer */
+};
+
+/* Reused with its easy handle and buffers, so a request allocates little. */
+struct transfer {
+    GList link;
+    bf_http *http;
+    struct bf_connection *connection;
+    CURL *easy;
+    GString *url, *head, *body, *reply;
+    struct curl_slist headers[HEADERS_MAX]; /* point into `head` */
+    char failure[CURL_ERROR_SIZE];
+    bf_http_done_fn *on_done;
+    void *context;
+};
+
+static size_t keep_reply(const char *bytes, size_t size G_GNUC_UNUSED, size_t count, void *context)
+{
+    GString *reply = context;
+
+    g_string_append_len(reply, bytes, (gssize)MIN(count, REPLY_BYTES_MAX - reply->len));
+    return count;
+}
+
+/* One parsed store for all connections: parsing a system's bundle stalls the loop for long. */
+static CURLcode share_trust(CURL *easy G_GNUC_UNUSED, void *ssl_context, void *trust)
+{
+    SSL_CTX_set1_cert_store(ssl_context, trust);
+    return CURLE_OK;
+}
+
+static struct transfer *new_transfer(bf_http *http)
+{
+    struct transfer *transfer = g_new(struct transfer, 1);
+    g_autofree char *agent = g_strconcat("belfry/", bf_version(), NULL);
+    CURL *easy = curl_easy_init();
+
+    *transfer = (struct transfer){
+        .link.data = transfer,
+        .http = http,
+        .easy = easy,
+        .url = g_string_new(NULL),
+        .head = g_string_new(NULL),
+        .body = g_string_new(NULL),
+        .reply = g_string_new(NULL),
+    };
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_reply);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer->reply);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->failure);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, agent);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)g_str_has_prefix(http->base_url, "https"));
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)http->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    if (http->trust != NULL) {
+        curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, share_trust);
+        curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, http->trust);
+    }
+    if (http->is_local)
+        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    return transfer;
+}
+
+static void free_transfer(struct transfer *transfer)
+{
+    curl_easy_cleanup(transfer->easy);
+    g_string_free(transfer->url, true);
+    g_string_free(transfer->head, true);
+    g_string_free(transfer->body, true);
+    g_string_free(transfer->reply, true);
+    g_free(transfer);
+}
+
+static void end_transfer(struct transfer *transfer, const struct bf_http_reply *reply)
+{
+    bf_http *http = transfer->http;
+
+    curl_multi_remove_handle(transfer->connection->multi, transfer->easy);
+    transfer->connection->streams--;
+    g_queue_unlink(&http->busy, &transfer->link);
+    if (reply != NULL && transfer->on_done != NULL)
+        transfer->on_done(reply, transfer->context);
+    g_queue_push_head_link(&http->spare, &transfer->link);
+}
+
+static void on_transfer_done(CURL *easy, CURLcode result)
+{
+    struct bf_http_reply reply = { 0 };
+    struct transfer *transfer;
+    curl_off_t retry_after_s = 0;
+    long bytes_sent = 0;
+
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, (char **)&transfer);
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    reply.body = transfer->reply->str;
+    reply.retry_after_ms = CLAMP(retry_after_s, 0, BF_DAY / BF_SECOND) * BF_SECOND;
+    /* A 200 stands even if its body was cut; an error's meaning is in its body. */
+    if (result != CURLE_OK && reply.status != 200)
+        reply.status = 0;
+    if (reply.status == 0) {
+        curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &bytes_sent);
+        reply.failure = *transfer->failure != '\0' ? transfer->failure : curl_easy_strerror(result);
+        reply.never_left = bytes_sent == 0;
+    }
+    end_transfer(transfer, &reply);
+}
+
+static void set_headers(struct transfer *transfer, const struct bf_http_request *request)
+{
+    size_t count = 0;
+
+    g_string_assign(transfer->head, request->headers != NULL ? request->headers : "");
+    if (request->authorization != NULL)
+        g_string_append_c(g_string_append(transfer->head, request->authorization), '\n');
+    for (char *line = transfer->head->str, *end;
+         (end = strchr(line, '\n')) != NULL && count < HEADERS_MAX; line = end + 1) {
+        *end = '\0';
+        transfer->headers[count] = (struct curl_slist){ .data = line };
+        if (count > 0)
+            transfer->headers[count - 1].next = &transfer->headers[count];
+        count++;
+    }
+    curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, count > 0 ? transfer->headers : NULL);
+}
+
+static void start(bf_http *http, struct bf_connection *connection,
+                  const struct bf_http_request *request, bf_http_done_fn *on_done, void *context)
+{
+    GList *spare = g_queue_pop_head_link(&http->spare);
+    struct transfer *transfer = spare != NULL ? spare->data : new_transfer(http);
+    CURL *easy = transfer->easy;
+
+    transfer->connection = connection;
+    transfer->on_done = on_done;
+    transfer->context = context;
+    transfer->failure[0] = '\0';
+    g_string_truncate(transfer->reply, 0);
+    g_string_assign(transfer->url, http->base_url);
+    g_string_append(transfer->url, request->path != NULL ? request->path : "");
+    curl_easy_setopt(easy, CURLOPT_URL, transfer->url->str);
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(easy, CURLOPT_NOBODY, (long)(g_strcmp0(request->method, "HEAD") == 0));
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->body != NULL) {
+        g_string_assign(transfer->body, request->body);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->body->len);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->body->str);
+    }
+    set_headers(transfer, request);
+
+    g_queue_push_tail_link(&http->busy, &transfer->link);
+    connection->streams++;
+    connection->last_used_ms = bf_clock_monotonic();
+    curl_multi_add_handle(connection->multi, easy);
+}
+
+static struct bf_connection *connection_at(bf_http *http, guint index)
+{
+    if (index == http->connections->len)
+        g_ptr_array_add(http->connections, bf_connection_new(http->loop, on_transfer_done));
+    return http->connections->pdata[index];
+}
+
+void bf_http_send(bf_http *http, const struct bf_http_request *request, bf_http_done_fn *on_done,
+                  void *context)
+{
+    guint index = 0;
+
+    while (connection_at(http, index)->streams >= BF_STREAMS_PER_CONNECTION)
+        index++;
+    start(http, connection_at(http, index), request, on_done, context);
+}
+
+void bf_http_warm(bf_http *http, int64_t requests)
+{
+    static const struct bf_http_request knock = { .method = "HEAD", .path = "/" };
+    int64_t now_ms = bf_clock_monotonic();
+
+    for (guint i = 0; (int64_t)i * BF_STREAMS_PER_CONNECTION < requests; i++) {
+        struct bf_connection *connection = connection_at(http, i);
+        if (connection->streams == 0 &&
+            (connection->last_used_ms == 0 || now_ms - connection->last_used_ms > WARM_FOR_MS))
+            start(http, connection, &knock, NULL, NULL);
+    }
+}
+
+void bf_http_abort(bf_http *http)
+{
+    static const struct bf_http_reply cut_off = { .body = "", .failure = "cut off by a shutdown" };
+
+    for (guint left = http->busy.length; left > 0; left--)
+        end_transfer(http->busy.head->data, &cut_off);
+}
+
+static void start_curl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+bf_http *bf_http_new(uv_loop_t *loop, const char *base_url, X509_STORE *trust, int64_t timeout_ms)
+{
+    static uv_once_t once = UV_ONCE_INIT;
+    bf_http *http = g_new(bf_http, 1);
+
+    uv_once(&once, start_curl);
+    if (trust != NULL)
+        X509_STORE_up_ref(trust);
+    *http = (bf_http){
+        .loop = loop,
+        .base_url = g_strdup(base_url),
+        .is_local = bf_url_is_local(base_url),
+        .trust = trust,
+        .timeout_ms = timeout_ms,
+        .connections = g_ptr_array_new_with_free_func((GDestroyNotify)bf_connection_close),
+    };
+    return http;
+}
+
+void bf_http_close(bf_http *http)
+{
+    if (http == NULL)
+        return;
+    while (http->busy.head != NULL)
+        end_transfer(http->busy.head->data, NULL);
+    for (GList *link; (link = g_queue_pop_head_link(&http->spare)) != NULL;)
+        free_transfer(link->data);
+    g_ptr_array_unref(http->connections);
+    X509_STORE_free(http->trust);
+    g_free(http->base_url);
+    g_free(http);
+}

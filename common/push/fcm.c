@@ -1,0 +1,211 @@
+/* Firebase Cloud Messaging, HTTP v1. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/push/jwt.h"
+#include "common/push/provider.h"
+
+#define SCOPE "https://www.googleapis.com/auth/cloud-platform"
+#define METADATA_PATH "/computeMetadata/v1/instance/service-accounts/default/token"
+#define KEY_CURE "download a key in Firebase, under Project settings, Service accounts"
+/* Google refuses a JWT from its future, so allow for a clock that runs ahead. */
+#define BACKDATE_S 30
+/* FCM asks for 60 s after a 429, and for 10 s otherwise. */
+#define QUOTA_WAIT_FACTOR 6
+
+struct project {
+    char *send_path;
+    json_t *file; /* NULL with workload identity */
+    EVP_PKEY *key;
+};
+
+static int load_key(const char *path, struct bf_account *account, struct bf_error *err)
+{
+    static const char *const needed[] = { "client_email", "private_key", "token_uri" };
+    struct project *project = account->details;
+
+    project->file = bf_file_read_json(path, err);
+    if (project->file == NULL)
+        return -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+        if (bf_json_string(project->file, needed[i]) == NULL)
+            return bf_error_set(err, "%s has no %s, so it is no service-account key; " KEY_CURE,
+                                path, needed[i]);
+    project->key = bf_jwt_key_parse(bf_json_string(project->file, "private_key"), "RSA");
+    if (project->key == NULL)
+        return bf_error_set(err, "%s: private_key is no unencrypted RSA PEM key; " KEY_CURE, path);
+    account->token_url = g_strdup(bf_json_string(project->file, "token_uri"));
+    return bf_url_check(account->token_url, err) < 0 ? bf_error_prefix(err, "%s: token_uri", path)
+                                                     : 0;
+}
+
+static int open_account(const struct bf_push_settings *settings, struct bf_account *account,
+                        struct bf_error *err)
+{
+    const char *source = settings->credentials != NULL ? settings->credentials
+                                                       : getenv("GOOGLE_APPLICATION_CREDENTIALS");
+    const char *host = getenv("GCE_METADATA_HOST");
+
+    account->origin = bf_origin_parse("--fcm-url", settings->fcm_url, err);
+    if (account->origin == NULL)
+        return -1;
+    if (source == NULL || *source == '\0')
+        return 0;
+    /* The likeliest slip is the key's text in place of its path, and errors quote paths. */
+    if (strpbrk(source, "{\n") != NULL)
+        return bf_error_invalid(err, "--credentials", "takes the path of a key, not its text");
+
+    struct project *project = account->details = g_new0(struct project, 1);
+    if (strcmp(source, "metadata") == 0)
+        account->token_url = g_strconcat(
+            "http://", host != NULL ? host : "metadata.google.internal", METADATA_PATH, NULL);
+    else if (load_key(source, account, err) < 0)
+        return bf_error_prefix(err, "--credentials");
+
+    const char *id = settings->fcm_project != NULL ? settings->fcm_project
+                                                   : bf_json_string(project->file, "project_id");
+    if (id == NULL)
+        return bf_error_invalid(err, "--fcm-project", "is needed, as no key names the project");
+    g_autofree char *escaped = g_uri_escape_string(id, ":", false);
+    project->send_path = g_strconcat("/v1/projects/", escaped, "/messages:send", NULL);
+    return 1;
+}
+
+static void close_account(void *details)
+{
+    struct project *project = details;
+
+    EVP_PKEY_free(project->key);
+    json_decref(project->file);
+    g_free(project->send_path);
+    g_free(project);
+}
+
+static void ask_bearer(const struct bf_account *account, int64_t now_ms,
+                       struct bf_payload *request_r)
+{
+    const struct project *project = account->details;
+    json_int_t issued_s = now_ms / BF_SECOND - BACKDATE_S;
+
+    if (project->key == NULL) {
+        request_r->headers = g_strdup("Metadata-Flavor: Google\n");
+        return;
+    }
+    g_autoptr(json_t) claims = json_pack(
+        "{ss ss ss sI sI}", "iss", bf_json_string(project->file, "client_email"), "scope", SCOPE,
+        "aud", account->token_url, "iat", issued_s, "exp", issued_s + BF_HOUR / BF_SECOND);
+    g_autofree char *jwt =
+        bf_jwt_sign(project->key, bf_json_string(project->file, "private_key_id"), claims);
+    request_r->body = g_strconcat(
+        "grant_type=urn%3Aietf%3Aparams%3Aoauth%3Agrant-type%3Ajwt-bearer&assertion=", jwt, NULL);
+}
+
+static int shape(const struct bf_account *account, const json_t *message,
+                 const struct bf_device *device, bool validate_only, struct bf_payload *payload_r,
+                 struct bf_error *err G_GNUC_UNUSED)
+{
+    const struct project *project = account->details;
+    g_autoptr(json_t) request = json_object();
+    json_t *addressed = json_copy((json_t *)message);
+
+    json_object_set_new_nocheck(addressed, device->is_fid ? "fid" : "token",
+                                json_string_nocheck(device->token));
+    json_object_set_new_nocheck(request, "message", addressed);
+    if (validate_only)
+        json_object_set_new(request, "validate_only", json_true());
+    *payload_r = (struct bf_payload){
+        .path = g_strdup(project->send_path),
+        .headers = g_strdup("Content-Type: application/json\n"),
+        .body = bf_json_text(request),
+    };
+    return 0;
+}
+
+static const json_t *find_detail(const json_t *error, const char *type)
+{
+    const json_t *details = json_object_get(error, "details");
+
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        const char *name = bf_json_string(json_array_get(details, i), "@type");
+        if (name != NULL && g_str_has_suffix(name, type))
+            return json_array_get(details, i);
+    }
+    return NULL;
+}
+
+/* INVALID_ARGUMENT is far more often the payload's fault, and then the token must stay. */
+static bool blames_token(const json_t *error)
+{
+    const json_t *violations =
+        json_object_get(find_detail(error, "/google.rpc.BadRequest"), "fieldViolations");
+
+    for (size_t i = 0; i < json_array_size(violations); i++)
+        if (g_strcmp0(bf_json_string(json_array_get(violations, i), "field"), "message.token") == 0)
+            return true;
+    return g_strcmp0(bf_json_string(error, "message"),
+                     "The registration token is not a valid FCM registration token") == 0;
+}
+
+/* One device over its own limit must not stop the others. */
+static bool blames_project_quota(const json_t *error)
+{
+    const json_t *failure = find_detail(error, "/google.rpc.QuotaFailure");
+
+    if (failure == NULL)
+        return false;
+    g_autofree char *text = bf_json_text(error);
+    return strcasestr(text, "device") == NULL && strcasestr(text, "topic") == NULL;
+}
+
+static void judge_error(const json_t *error, const char *code, struct bf_verdict *verdict)
+{
+    long status = verdict->status;
+
+    if (g_strcmp0(code, "UNREGISTERED") == 0 || (status == 400 && blames_token(error))) {
+        verdict->outcome = BF_OUTCOME_DEAD_TOKEN;
+    } else if (g_strcmp0(code, "SENDER_ID_MISMATCH") == 0 ||
+               g_strcmp0(code, "THIRD_PARTY_AUTH_ERROR") == 0 ||
+               g_strcmp0(code, "APNS_AUTH_ERROR") == 0) {
+        verdict->outcome = BF_OUTCOME_REFUSED;
+    } else if (status == 429 || g_strcmp0(code, "QUOTA_EXCEEDED") == 0) {
+        verdict->retry_min_factor = QUOTA_WAIT_FACTOR;
+        verdict->trouble = blames_project_quota(error) ? BF_TROUBLE_QUOTA : BF_TROUBLE_NONE;
+    } else if (status == 400 || status == 413) {
+        verdict->outcome = BF_OUTCOME_BAD_PAYLOAD;
+    } else if (status == 401) {
+        verdict->trouble = BF_TROUBLE_STALE_BEARER;
+    } else if (status < 500 && status != 408) {
+        /* A wrong project, URL or role: it would be the same for every push. */
+        verdict->trouble = BF_TROUBLE_CREDENTIALS;
+    }
+}
+
+static void judge(const struct bf_http_reply *reply, const struct bf_device *device G_GNUC_UNUSED,
+                  struct bf_verdict *verdict)
+{
+    if (reply->status == 200) {
+        verdict->outcome = BF_OUTCOME_ACCEPTED;
+        return;
+    }
+    g_autoptr(json_t) body = json_loads(reply->body, 0, NULL);
+    const json_t *error = json_object_get(body, "error");
+    const char *code =
+        bf_json_string(find_detail(error, "/google.firebase.fcm.v1.FcmError"), "errorCode");
+
+    judge_error(error, code, verdict);
+    bf_verdict_explain(verdict, "fcm", code != NULL ? code : bf_json_string(error, "status"),
+                       bf_json_string(error, "message"));
+}
+
+const struct bf_provider bf_fcm = {
+    .name = "fcm",
+    .setting = "--credentials",
+    .can_validate = true,
+    .open = open_account,
+    .close = close_account,
+    .ask_bearer = ask_bearer,
+    .shape = shape,
+    .judge = judge,
+};

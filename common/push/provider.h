@@ -1,0 +1,87 @@
+/* What is particular to one push service. A new one is a file, and a row in table.c. */
+#pragma once
+
+#include "common/base/settings.h"
+#include "common/http/http.h"
+#include "common/model/receipt.h"
+#include "common/model/reminder.h"
+
+#define BF_PROVIDERS_MAX 8
+
+/* A request, but for its bearer. Each member is for g_free(), and may be NULL. */
+struct bf_payload {
+    char *path;
+    char *headers; /* lines, each ending in \n */
+    char *body;
+};
+
+void bf_payload_clear(struct bf_payload *payload);
+
+/* Trouble that is no push's fault. All but a stale bearer pause the provider. */
+enum bf_trouble {
+    BF_TROUBLE_NONE,
+    BF_TROUBLE_CREDENTIALS,
+    BF_TROUBLE_QUOTA,
+    BF_TROUBLE_OUTAGE,
+    BF_TROUBLE_STALE_BEARER, /* get a new one and send again at once */
+};
+
+/* What a reply means. */
+struct bf_verdict {
+    enum bf_outcome outcome;
+    enum bf_trouble trouble;
+    long status;
+    int64_t retry_after_ms;
+    int retry_min_factor;  /* without Retry-After, wait so many times --retry-min */
+    int64_t dead_since_ms; /* if the provider says since when the token is dead */
+    char *replaced_by;     /* the device's new token, for g_free() */
+    char reason[240];      /* "fcm 404 UNREGISTERED: its wording" */
+};
+
+/* Credentials and where to use them. Never changes once open, so any thread may read it. */
+struct bf_account {
+    char *origin;
+    char *token_url; /* where bearers come from; NULL if sign() makes them */
+    void *details;   /* the provider's own */
+};
+
+struct bf_provider {
+    const char *name;
+    const char *setting; /* the flag that turns it on */
+    bool can_validate;   /* it can check a push without delivering it */
+
+    /* Returns 1, or 0 if no setting asks for this provider, or -1. */
+    int (*open)(const struct bf_push_settings *settings, struct bf_account *account,
+                struct bf_error *err);
+    /* Frees `details`, also after a failed open(). Not called if that is NULL. */
+    void (*close)(void *details);
+
+    /* With a token_url: the request for an OAuth bearer. */
+    void (*ask_bearer)(const struct bf_account *account, int64_t now_ms,
+                       struct bf_payload *request_r);
+    /* Without one: a bearer, for g_free(), and how long to use it. */
+    char *(*sign)(const struct bf_account *account, int64_t now_ms, int64_t *lifetime_ms_r);
+
+    /* The request that takes a message of bf_compose() to a device. Thread: any. */
+    int (*shape)(const struct bf_account *account, const json_t *message,
+                 const struct bf_device *device, bool validate_only, struct bf_payload *payload_r,
+                 struct bf_error *err);
+    /* Reads an answer. The verdict starts as a retry without trouble, with the status filled in.
+     * `device` is what the push went to. */
+    void (*judge)(const struct bf_http_reply *reply, const struct bf_device *device,
+                  struct bf_verdict *verdict);
+};
+
+/* Ends with NULL. A provider's position here is its number everywhere in memory. */
+extern const struct bf_provider *const bf_providers[];
+/* -1 if there is none of that name. */
+int bf_provider_find(const char *name);
+
+/* Sets the reason to "PROVIDER STATUS CODE: wording". `code` and `wording` may be NULL. */
+void bf_verdict_explain(struct bf_verdict *verdict, const char *provider, const char *code,
+                        const char *wording);
+/* provider->judge(), for any reply: also for none, and with the token kept out of the reason. */
+void bf_provider_judge(const struct bf_provider *provider, const struct bf_http_reply *reply,
+                       const struct bf_device *device, struct bf_verdict *verdict_r);
+
+extern const struct bf_provider bf_fcm;

@@ -1,0 +1,8 @@
+#include "common/push/provider.h"
+
+const struct bf_provider *const bf_providers[] = {
+    &bf_fcm,
+    NULL,
+};
+
+G_STATIC_ASSERT(G_N_ELEMENTS(bf_providers) <= BF_PROVIDERS_MAX + 1);
