@@ -10,6 +10,7 @@
 #include "common/store/schema.h"
 #include "common/store/store.h"
 
+#define BF_AUDIENCES "belfry_audiences"
 #define BF_BROADCASTS "belfry_broadcasts"
 #define BF_CONTROL "belfry_control"
 #define BF_EXECUTORS "belfry_executors"

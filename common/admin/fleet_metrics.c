@@ -1,0 +1,46 @@
+#include "common/admin/fleet_metrics.h"
+
+#include "common/admin/metrics.h"
+#include "common/base/clock.h"
+#include "common/store/backlog.h"
+
+static const struct bf_metric_family mongodb_up = {
+    "belfry_mongodb_up", BF_METRIC_GAUGE, "Whether this scrape could read the fleet's figures."
+};
+static const struct bf_metric_family overdue = { "belfry_overdue_reminders", BF_METRIC_GAUGE,
+                                                 "Reminders past their time and not finished." };
+static const struct bf_metric_family overdue_age = { "belfry_overdue_age_seconds", BF_METRIC_GAUGE,
+                                                     "How late the oldest overdue reminder is." };
+static const struct bf_metric_family jobs = { "belfry_jobs", BF_METRIC_GAUGE,
+                                              "Jobs that are pending, running or dead." };
+static const struct bf_metric_family due_jobs = {
+    "belfry_due_jobs", BF_METRIC_GAUGE, "Unfinished jobs that are due now or within a minute."
+};
+static const struct bf_metric_family creator_ran = { "belfry_creator_last_run_timestamp_seconds",
+                                                     BF_METRIC_GAUGE,
+                                                     "When a creator last ended a pass, or 0." };
+
+void bf_fleet_metrics_refresh(bf_store *store)
+{
+    struct bf_backlog backlog;
+    struct bf_error err;
+    bool is_read = bf_backlog_read(store, bf_clock_now(), &backlog, &err) == 0;
+
+    bf_metric_set(bf_metric_get(&mongodb_up, BF_NO_LABELS), is_read);
+    if (!is_read)
+        return;
+    bf_metric_set(bf_metric_get(&overdue, BF_NO_LABELS), backlog.overdue);
+    bf_metric_set(bf_metric_get(&overdue_age, BF_NO_LABELS), backlog.overdue_age_ms / BF_SECOND);
+    bf_metric_set(bf_metric_get(&creator_ran, BF_NO_LABELS), backlog.creator_ran_ms / BF_SECOND);
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++) {
+        const char *name = bf_kind_name(kind);
+        const struct bf_job_counts *counts = &backlog.jobs[kind];
+
+        bf_metric_set(bf_metric_get(&due_jobs, "kind=\"%s\"", name), counts->due_soon);
+        bf_metric_set(bf_metric_get(&jobs, "kind=\"%s\",status=\"pending\"", name),
+                      counts->pending);
+        bf_metric_set(bf_metric_get(&jobs, "kind=\"%s\",status=\"running\"", name),
+                      counts->running);
+        bf_metric_set(bf_metric_get(&jobs, "kind=\"%s\",status=\"dead\"", name), counts->dead);
+    }
+}

@@ -1,0 +1,66 @@
+#include "common/admin/health.h"
+
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+struct bf_health {
+    _Atomic int64_t stuck_at_ms; /* monotonic */
+    uv_mutex_t lock;
+    json_t *problems;
+};
+
+bf_health *bf_health_new(void)
+{
+    bf_health *health = g_new(bf_health, 1);
+
+    atomic_init(&health->stuck_at_ms, BF_NEVER);
+    uv_mutex_init(&health->lock);
+    health->problems = json_object();
+    return health;
+}
+
+void bf_health_free(bf_health *health)
+{
+    uv_mutex_destroy(&health->lock);
+    json_decref(health->problems);
+    g_free(health);
+}
+
+void bf_health_beat(bf_health *health, int64_t patience_ms)
+{
+    atomic_store(&health->stuck_at_ms, bf_clock_monotonic() + patience_ms);
+}
+
+bool bf_health_is_alive(bf_health *health)
+{
+    return bf_clock_monotonic() < atomic_load(&health->stuck_at_ms);
+}
+
+void bf_health_report(bf_health *health, const char *subject, const char *problem)
+{
+    g_autofree char *valid = problem != NULL ? g_utf8_make_valid(problem, -1) : NULL;
+
+    uv_mutex_lock(&health->lock);
+    bool was_wrong = json_object_get(health->problems, subject) != NULL;
+    if (valid != NULL)
+        json_object_set_new(health->problems, subject, json_string(valid));
+    else
+        json_object_del(health->problems, subject);
+    uv_mutex_unlock(&health->lock);
+
+    if (problem != NULL && !was_wrong)
+        bf_log_warn("not ready", "subject", subject, "problem", problem);
+    else if (problem == NULL && was_wrong)
+        bf_log_info("recovered", "subject", subject);
+}
+
+json_t *bf_health_problems(bf_health *health)
+{
+    uv_mutex_lock(&health->lock);
+    json_t *problems = json_deep_copy(health->problems);
+    uv_mutex_unlock(&health->lock);
+    return problems;
+}

@@ -1,0 +1,19 @@
+/* Whether a program lives, and what keeps it from working. Thread: any. */
+#pragma once
+
+#include "common/base/json.h"
+
+typedef struct bf_health bf_health;
+
+bf_health *bf_health_new(void);
+void bf_health_free(bf_health *health);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_health, bf_health_free)
+
+/* The program's loop has turned, and will again within `patience_ms` unless it is stuck. */
+void bf_health_beat(bf_health *health, int64_t patience_ms);
+bool bf_health_is_alive(bf_health *health);
+
+/* What is wrong with `subject` ("mongodb", "fcm"), or NULL if nothing is. Logs each change. */
+void bf_health_report(bf_health *health, const char *subject, const char *problem);
+/* { subject: problem }: empty when the program is ready. */
+json_t *bf_health_problems(bf_health *health);
