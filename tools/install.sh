@@ -80,3 +80,13 @@ install_kafka() {
         cp tools/kafka/pom.xml .dev/kafka/pom.xml
     fi
 }
+
+install_peers() {
+    local lock=bench/peers/package-lock.json installed=bench/peers/node_modules/installed.json
+    install_environment bench/environment.yml .dev/bench
+    if ! cmp --silent "$lock" "$installed"; then
+        say "Installing the benchmark's peers into bench/peers/node_modules"
+        PATH=$PWD/.dev/bench/bin:$PATH quietly npm ci --omit=optional --prefix bench/peers
+        cp "$lock" "$installed"
+    fi
+}

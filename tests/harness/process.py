@@ -85,3 +85,6 @@ class Process:
         """Resident memory, now or at its highest."""
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) / 1024
+
+    def reset_peak_memory(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")

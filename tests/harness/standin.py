@@ -1,6 +1,7 @@
 """Starts, scripts and reads tests/standin, which plays FCM, APNs and ADM."""
 
 import json
+import secrets
 import socket
 from dataclasses import dataclass
 from functools import cached_property
@@ -200,6 +201,11 @@ class Standin:
     def bearer_lifetime(self, seconds: int) -> None:
         """Of the FCM and ADM bearers issued from now on."""
         self._tell("bearer_lifetime", seconds)
+
+    def new_bearer(self) -> str:
+        """One that FCM accepts, for a client that cannot sign a JWT."""
+        self._tell("bearer", bearer := secrets.token_urlsafe(768))
+        return bearer
 
     def revoke_bearers(self) -> None:
         """Treats every bearer and APNs JWT seen so far as expired."""

@@ -17,6 +17,8 @@ static bool obey(const char *command, json_t *argument)
         g_random_set_seed(json_integer_value(argument));
     else if (is(command, "bearer_lifetime"))
         bearers_set_lifetime(json_integer_value(argument));
+    else if (is(command, "bearer"))
+        bearers_remember("fcm", json_string_value(argument), INT64_MAX);
     else if (is(command, "revoke"))
         bearers_revoke();
     else if (is(command, "max_streams"))

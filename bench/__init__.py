@@ -1,0 +1,1 @@
+"""Belfry beside its peers: ./dev bench."""

@@ -1,0 +1,204 @@
+"""Belfry and its peers, behind one interface."""
+
+import json
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from bench.data import Schedule
+from bench.session import Site
+from harness.paths import DEV, ROOT
+from harness.process import Process
+from harness.program import Program
+from harness.servers import free_port, is_listening
+from harness.tool import date, insert, now_ms
+from harness.waiting import wait_for
+
+PROGRAMS = DEV / "bench/bin"
+PATIENCE = 1800
+
+
+def node(site: Site, script: str, **options: object) -> Program:
+    """Starts a script of peers/, which the site then stops."""
+    belfry, standin = site.belfry, site.belfry.standin
+    options |= {"mongo": belfry.mongo_uri, "standin": standin.url}
+    options |= {"ca": standin.ca_file, "credentials": standin.credentials}
+    arguments = json.dumps(options, default=str)
+    log_path = belfry.folder / f"{script}-{len(belfry.programs)}.log"
+    # A young generation of this size spares most of a burst's garbage collection.
+    command = [str(PROGRAMS / "node"), "--max-semi-space-size=64"]
+    belfry.programs.append(
+        program := Program([*command, ROOT / f"bench/peers/{script}.js", arguments], log_path, {})
+    )
+    return program
+
+
+class Contender(ABC):
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.db = site.belfry.db
+        self.processes: dict[str, list[Process]] = {
+            "worker": [],
+            "mongod": [site.mongod],
+            "stand-in": [site.belfry.standin.process],
+        }
+
+    @abstractmethod
+    def prepare(self, schedule: Schedule) -> None:
+        """Stores the reminders, and starts what will send them."""
+
+    @abstractmethod
+    def has_stored_outcomes(self, schedule: Schedule) -> bool: ...
+
+    def meanwhile(self, schedule: Schedule) -> None:  # noqa: B027
+        """Whatever must be done while the reminders fall due."""
+
+    def require_running(self) -> None:
+        for worker in self.processes["worker"]:
+            worker.require_running()
+
+
+class BelfryContender(Contender):
+    """One creator pass queues everything beforehand."""
+
+    def __init__(self, site: Site, executors: int = 1, **settings: object) -> None:
+        super().__init__(site)
+        self.belfry = site.belfry
+        self.belfry.settings |= settings
+        self.processes["queue"] = [site.kafka]
+        self._executors = executors
+
+    def start_executors(self, kind: str = "reminders") -> None:
+        self.belfry.init(timeout=PATIENCE)
+        executors = [self.belfry.executor() for _ in range(self._executors)]
+        self.processes["worker"] += executors
+        for executor in executors:
+            executor.wait_until_ready()
+        self.belfry.topics.wait_for_members(kind, self._executors)
+
+    def prepare(self, schedule: Schedule) -> None:
+        self.start_executors()
+        insert(self.db.reminders, schedule.reminders())
+        self.belfry.creator("reminders", look_ahead="1h", timeout=PATIENCE)
+
+    def has_stored_outcomes(self, schedule: Schedule) -> bool:
+        last = {"$lte": date(schedule.due_of(schedule.count - 1))}
+        return self.db.reminders.find_one({"state": "queued", "time": last}) is None
+
+
+class BelfryOnCron(BelfryContender):
+    """The creator runs once a minute, and each pass queues a further minute of reminders.
+
+    Those go on past the end of the measurement, so that the last pass costs what any does.
+    """
+
+    LOOK_AHEAD_S = 80
+
+    def __init__(self, site: Site, first_pass_after_s: float) -> None:
+        super().__init__(site)
+        self._first_pass_after_ms = int(first_pass_after_s * 1000)
+        self.memory_mb: list[float] = []
+
+    def _passes(self, schedule: Schedule) -> range:
+        end = schedule.due_of(schedule.count)
+        return range(schedule.due + self._first_pass_after_ms, end, 60_000)
+
+    def prepare(self, schedule: Schedule) -> None:
+        self.start_executors()
+        passes, look_ahead_ms = self._passes(schedule), self.LOOK_AHEAD_S * 1000
+        stored = int((passes[-1] + look_ahead_ms - schedule.due) / schedule.step)
+        insert(self.db.reminders, schedule.reminders(range(stored)))
+        # As far as the pass a minute before the first would have reached.
+        reach_ms = passes[0] - 60_000 + look_ahead_ms - now_ms()
+        self.belfry.creator("reminders", look_ahead=f"{max(0, reach_ms)}ms", timeout=PATIENCE)
+
+    def meanwhile(self, schedule: Schedule) -> None:
+        passes, creators = list(self._passes(schedule)), []
+        while now_ms() < schedule.due_of(schedule.count - 1):
+            if passes and now_ms() >= passes[0]:
+                del passes[0]
+                look_ahead = f"{self.LOOK_AHEAD_S}s"
+                creators.append(
+                    self.belfry.start("belfry-creator", "reminders", look_ahead=look_ahead)
+                )
+            self.memory_mb.append(self.processes["worker"][0].memory_mb())
+            time.sleep(0.1)
+        for creator in creators:
+            if creator.wait(PATIENCE) != 0:
+                creator.require_running()
+
+
+class Peer(Contender):
+    script: str
+    for_a_burst: Mapping[str, object]
+    for_a_trickle: Mapping[str, object] = {"batch": 1}
+
+    def prepare(self, schedule: Schedule, **options: object) -> None:
+        options |= {**vars(schedule), "users": schedule.users, **self.for_a_burst}
+        options |= self.for_a_trickle if schedule.step else {}
+        storer = node(self.site, self.script, role="store", **options)
+        if storer.wait(PATIENCE) != 0:
+            storer.require_running()
+        worker = node(self.site, self.script, role="work", **options)
+        self.processes["worker"].append(worker)
+        worker.wait_for_event("ready")
+
+
+class BullMq(Peer):
+    script = "bullmq"
+    for_a_burst = {"concurrency": 1000, "batch": 250}
+
+    def prepare(self, schedule: Schedule, **options: object) -> None:
+        folder, self._port = self.site.belfry.folder, free_port()
+        settings = {"port": self._port, "bind": "127.0.0.1", "dir": folder, "save": ""}
+        settings |= {"appendonly": "yes", "appendfsync": "everysec"}
+        flags = [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+        redis = Program([PROGRAMS / "redis-server", *flags], folder / "redis.log")
+        self.site.belfry.programs.append(redis)
+        self.processes["queue"] = [redis]
+        wait_for(lambda: is_listening(self._port), "Redis to listen")
+        super().prepare(schedule, redis=self._port)
+
+    def has_stored_outcomes(self, schedule: Schedule) -> bool:
+        lists = [f"bull:push:{state}" for state in ("delayed", "wait", "active")]
+        command = [str(PROGRAMS / "redis-cli"), "-p", str(self._port), "EXISTS", *lists]
+        return int(subprocess.check_output(command)) == 0
+
+
+class TtlIndex(Peer):
+    script = "ttl"
+    for_a_burst = {"concurrency": 2000, "batch": 500}
+    for_a_trickle: Mapping[str, object] = {}  # Its deletions come in clumps anyway.
+
+    def prepare(self, schedule: Schedule, **options: object) -> None:
+        self.db.client.admin.command({"setParameter": 1, "ttlMonitorSleepSecs": 1})
+        super().prepare(schedule)
+
+    def has_stored_outcomes(self, schedule: Schedule) -> bool:
+        return self.db.reminders.find_one({"done": False}) is None
+
+
+class Agenda(Peer):
+    script = "agenda"
+    for_a_burst = {"concurrency": 2000, "batch": 250, "names": 8, "ownIndex": True}
+    for_a_trickle = {"batch": 1, "names": 1, "ownIndex": False}
+
+    def has_stored_outcomes(self, schedule: Schedule) -> bool:
+        return self.db.agendaJobs.find_one() is None
+
+
+class FirebaseAdmin(Peer):
+    script = "firebase-admin"
+    for_a_burst = {"concurrency": 2000, "batch": 500}
+
+    def has_stored_outcomes(self, schedule: Schedule) -> bool:
+        return True
+
+
+PEERS: dict[str, type[Peer]] = {
+    "BullMQ": BullMq,
+    "TTL-index": TtlIndex,
+    "Agenda": Agenda,
+    "firebase-admin": FirebaseAdmin,
+}

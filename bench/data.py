@@ -1,0 +1,87 @@
+"""The data that every contender gets (peers/shared.js makes the same), and the check on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pymongo.database import Database
+
+from harness.standin import Request, Standin
+from harness.tool import date, insert, now_ms
+
+MOST_USERS = 100_000
+HISTORY_DAYS = 400
+DAY_MS = 24 * 3600 * 1000
+
+type Db = Database[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`count` reminders, `step` ms apart, the first at `due`."""
+
+    count: int
+    due: int
+    step: float = 0
+
+    @property
+    def users(self) -> int:
+        return min(self.count, MOST_USERS)
+
+    def due_of(self, number: int) -> int:
+        return self.due + int(number * self.step)
+
+    def reminders(self, numbers: range | None = None) -> Iterator[dict[str, Any]]:
+        for number in range(self.count) if numbers is None else numbers:
+            yield {
+                "_id": number,
+                "userId": number % self.users,
+                "time": date(self.due_of(number)),
+                "ogTitle": title(number),
+                "ogImage": f"https://img.example.invalid/og/{number}.png",
+                "url": f"https://www.example.invalid/articles/{number}",
+            }
+
+
+def title(number: int) -> str:
+    return f"Saved article number {number}: a title of ordinary length"
+
+
+def token(user: int) -> str:
+    return (f"{user}:" + "aB3-" * 40)[:160]
+
+
+def store_users(db: Db, count: int) -> None:
+    insert(db.users, ({"_id": user, "fcmToken": token(user)} for user in range(count)))
+
+
+def store_members(db: Db, count: int) -> None:
+    """Each has an unbroken history, and so is gold. The server makes the rows: there are many."""
+    insert(db.members, ({"_id": member} for member in range(count)))
+    newest = date(now_ms() - 3600 * 1000)
+    day = {"$subtract": [newest, {"$multiply": ["$age", DAY_MS]}]}
+    db.members.aggregate(
+        [
+            {"$set": {"age": {"$range": [0, HISTORY_DAYS]}}},
+            {"$unwind": "$age"},
+            {"$project": {"_id": 0, "memberId": "$_id", "date": day}},
+            {"$out": "membershipHistory"},
+        ]
+    )
+
+
+def arrivals(standin: Standin, schedule: Schedule) -> list[int]:
+    """When each reminder arrived. Raises unless each came once, intact and to its own user."""
+    times = [0] * schedule.count
+    with standin.record_path.open("rb") as record:
+        for push in filter(lambda request: request.accepted, map(Request.parse, record)):
+            number = int(push.data["url"].rpartition("/")[2])
+            if push.token != token(number % schedule.users) or push.data["body"] != title(number):
+                raise RuntimeError(f"a wrong push arrived: {push}")
+            if number < schedule.count:
+                if times[number]:
+                    raise RuntimeError(f"reminder {number} arrived twice")
+                times[number] = push.at
+    if missing := times.count(0):
+        raise RuntimeError(f"{missing} of {schedule.count} pushes did not arrive")
+    return times

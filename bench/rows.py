@@ -1,0 +1,99 @@
+"""What is measured, and what each figure must reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench import api, scanning, sending
+from bench.session import Session
+
+
+@dataclass(frozen=True)
+class Row:
+    run: Callable[[Session], None]
+    title: str
+    runs: int = 3
+
+
+ROWS = {
+    "burst": Row(sending.burst, "Reminders due at one instant"),
+    "floor": Row(sending.floor, "The floor: h2load against the same stand-in"),
+    "trickle": Row(sending.trickle, "50 a second, with the minute's creator pass in the middle"),
+    "ranks": Row(scanning.ranks, "Ranks of members with 400 days of history each"),
+    "pass": Row(scanning.creator_pass, "The creator's pass, among few and many stored reminders"),
+    "scaling": Row(sending.scaling, "A provider that takes 200 ms, with --max-in-flight 100"),
+    "api": Row(api.api, "The API, beside the same operations straight on MongoDB"),
+    "ranks-10x": Row(scanning.ranks_10x, "Ten times the members"),
+    "burst-10x": Row(sending.burst_10x, "Ten times the burst", runs=1),
+    "sustained": Row(sending.sustained, "2,000 a second, with the creator run each minute", runs=1),
+}
+
+type Figure = tuple[str, str, str]
+"""A row, a contender and a column."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A median, or its ratio to the least of other medians."""
+
+    label: str
+    figure: Figure
+    over: tuple[Figure, ...] = ()
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+def belfry(row: str, column: str) -> Figure:
+    return (row, "Belfry", column)
+
+
+def faster(row: str, peer: str, times: float | None) -> Target:
+    over = ((row, peer, "a second"),)
+    return Target(f"{row}: rate beside {peer}", belfry(row, "a second"), over, at_least=times)
+
+
+def growth(row: str, column: str, label: str, times: float) -> Target:
+    over = (belfry(row, column),)
+    return Target(f"{row}-10x: {label}", belfry(f"{row}-10x", column), over, at_most=times)
+
+
+P99 = "lateness p99 ms"
+TARGETS = [
+    faster("burst", "BullMQ", 7),
+    faster("burst", "TTL-index", 5),
+    faster("burst", "firebase-admin", 3),
+    faster("burst", "Agenda", None),
+    Target("burst: executor CPU µs a push", belfry("burst", "worker CPU µs"), at_most=100),
+    Target("burst: executor MB", belfry("burst", "worker MB"), at_most=64),
+    Target(
+        "trickle: p99 lateness beside the best peer",
+        belfry("trickle", P99),
+        tuple(("trickle", peer, P99) for peer in ("BullMQ", "TTL-index", "Agenda")),
+        at_most=1,
+    ),
+    Target("trickle: early pushes", belfry("trickle", "early"), at_most=0),
+    Target("sustained: p99 lateness ms", belfry("sustained", P99), at_most=100),
+    Target(
+        "sustained: memory, last minute beside first",
+        belfry("sustained", "last minute MB"),
+        (belfry("sustained", "first minute MB"),),
+        at_most=1.1,
+    ),
+    faster("ranks", scanning.FETCH, 15),
+    faster("ranks", scanning.COUNT, None),
+    growth("burst", "first to last s", "time", 11),
+    growth("burst", "worker MB", "executor memory", 1.2),
+    growth("ranks", "seconds", "time", 11),
+    growth("ranks", "worker MB", "executor memory", 1.2),
+    Target(
+        "pass: among many beside among few",
+        ("pass", "Belfry, many stored", "pass ms"),
+        (("pass", "Belfry, few stored", "pass ms"),),
+        at_most=2,
+    ),
+    Target(
+        "scaling: four executors beside one",
+        ("scaling", "Belfry, 4 executors", "a second"),
+        (("scaling", "Belfry, 1 executor", "a second"),),
+        at_least=3.6,
+    ),
+]

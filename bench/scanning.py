@@ -1,0 +1,100 @@
+"""The rows that read the database: rank runs, and the creator's pass."""
+
+import signal
+import time
+
+from bench import data
+from bench.contenders import PATIENCE, BelfryContender, node
+from bench.data import Schedule
+from bench.session import Figures, Meter, Session, Site
+from harness.tool import insert, now_ms
+from harness.waiting import wait_for
+
+FETCH, COUNT = "job-a-member, fetching rows", "job-a-member, countDocuments"
+
+
+def belfry_ranks(site: Site, count: int) -> Figures:
+    """From the start of the creator until the last job is complete."""
+    belfry = BelfryContender(site)
+    belfry.start_executors("ranks")
+    unfinished = {"kind": "ranks", "status": {"$in": ["pending", "running"]}}
+
+    def finished() -> bool:
+        belfry.require_running()
+        return belfry.db.belfry_jobs.find_one(unfinished) is None
+
+    meter = Meter({name: belfry.processes[name] for name in ("worker", "mongod", "queue")})
+    began = time.monotonic()
+    site.belfry.creator("ranks", "--as-of", "now")
+    wait_for(finished, "the rank run", PATIENCE, longest_pause=0.02)
+    return {"seconds": time.monotonic() - began} | meter.read(count)
+
+
+def peer_ranks(site: Site, count: int, count_documents: bool) -> Figures:
+    worker = node(site, "ranks", count=count, countDocuments=count_documents)
+    worker.wait_for_event("ready")
+    meter = Meter({"worker": [worker], "mongod": [site.mongod]})
+    began = now_ms()
+    worker.signal(signal.SIGUSR2)
+    ended = worker.wait_for_event("done", PATIENCE)["at"]
+    return {"seconds": (ended - began) / 1000} | meter.read(count)
+
+
+def rank(session: Session, members: int, counts: dict[str, int]) -> None:
+    if not (turns := session.turns(*counts)):
+        return
+    with session.site() as site:
+        db = site.belfry.db
+        data.store_members(db, members)
+        site.belfry.init(timeout=PATIENCE)  # The peers use its index too.
+        db.client.admin.command("fsync")
+        for name in turns:
+            count = counts[name]
+            db.members.update_many({}, {"$unset": {"subscription": 1}})
+            if name == "Belfry":
+                figures = belfry_ranks(site, count)
+            else:
+                figures = peer_ranks(site, count, name == COUNT)
+            site.belfry.stop_all()
+            if (gold := db.members.count_documents({"subscription.memberRank": "gold"})) != count:
+                raise RuntimeError(f"{name} made {gold} of {count} members gold")
+            session.record(
+                name, {"members": count, "a second": count / figures["seconds"]} | figures
+            )
+
+
+def ranks(session: Session) -> None:
+    members = session.size(2000, 20)
+    rank(session, members, {"Belfry": members, FETCH: members // 2, COUNT: members // 2})
+
+
+def ranks_10x(session: Session) -> None:
+    members = session.size(20_000, 200)
+    rank(session, members, {"Belfry": members})
+
+
+def creator_pass(session: Session) -> None:
+    """Of those that are not due, half are sent and half lie a month ahead."""
+    due, month = session.size(1000, 10), 30 * data.DAY_MS
+    if not session.turns("Belfry"):
+        return
+    with session.site() as site:
+        belfry, stored = site.belfry, due
+        belfry.init()
+        for name, total in [("Belfry, few stored", due * 10), ("Belfry, many stored", due * 1000)]:
+            past, future = (Schedule(total, now_ms() + offset, 1) for offset in (-month, month))
+            sent = past.reminders(range(stored, total, 2))
+            insert(belfry.db.reminders, (reminder | {"state": "sent"} for reminder in sent))
+            insert(belfry.db.reminders, future.reminders(range(stored + 1, total, 2)))
+            stored = total
+            belfry.db.client.admin.command("fsync")
+            for _ in session.turns(name):
+                belfry.db.reminders.delete_many({"_id": {"$lt": due}})
+                belfry.db.belfry_jobs.delete_many({})
+                insert(belfry.db.reminders, Schedule(due, now_ms()).reminders())
+                meter, began = Meter({"mongod": [site.mongod]}), time.monotonic()
+                belfry.creator("reminders")
+                figures = {"pass ms": (time.monotonic() - began) * 1000} | meter.read(due)
+                if (queued := belfry.db.reminders.count_documents({"state": "queued"})) != due:
+                    raise RuntimeError(f"the pass queued {queued} of {due} reminders")
+                session.record(name, {"due": due, "stored": total} | figures)

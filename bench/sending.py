@@ -1,0 +1,148 @@
+"""The rows in which reminders become pushes."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from bench import data
+from bench.contenders import (
+    PATIENCE,
+    PEERS,
+    BelfryContender,
+    BelfryOnCron,
+    Contender,
+    FirebaseAdmin,
+)
+from bench.data import Schedule
+from bench.session import Figures, Meter, Session, Site
+from harness.tool import now_ms, percentile, sleep_until
+from harness.waiting import wait_for
+
+SETTLING_MS = 1000
+"""Between the end of the preparation and the first reminder, at the least."""
+
+_preparation_ms: dict[tuple[str, str], int] = {}
+
+
+def deliver(
+    session: Session, name: str, make: Callable[[Site], Contender], count: int, step: float = 0
+) -> Figures:
+    """A reminder's time is fixed before it is stored, so how long that takes must be guessed:
+    from the time that the users took, and afterwards from the run before."""
+    while True:
+        with session.site() as site:
+            began = now_ms()
+            data.store_users(site.belfry.db, users := Schedule(count, 0).users)
+            guess = 3000 + (now_ms() - began) * 4 * count // users
+            lead = _preparation_ms.get((session.row, name), guess) * 5 // 4 + 2 * SETTLING_MS
+
+            began = now_ms()
+            schedule, contender = Schedule(count, began + lead, step), make(site)
+            contender.prepare(schedule)
+            _preparation_ms[session.row, name] = now_ms() - began
+            if now_ms() + SETTLING_MS < schedule.due:
+                return measure(contender, schedule)
+            print(f"{name} was not ready in time; trying with more", file=sys.stderr)
+
+
+def measure(contender: Contender, schedule: Schedule) -> Figures:
+    standin = contender.site.belfry.standin
+
+    def all_arrived() -> bool:
+        contender.require_running()
+        return standin.counts()["accepted"] >= schedule.count
+
+    sleep_until(schedule.due - SETTLING_MS)
+    meter = Meter(contender.processes)
+    contender.meanwhile(schedule)
+    wait_for(all_arrived, "every push", PATIENCE)
+    wait_for(lambda: contender.has_stored_outcomes(schedule), "every outcome", PATIENCE)
+    stored_at, costs = now_ms(), meter.read(schedule.count)
+    contender.site.belfry.stop_all()
+
+    times = data.arrivals(standin, schedule)
+    lateness = [at - schedule.due_of(number) for number, at in enumerate(times)]
+    figures: Figures = {"pushes": schedule.count}
+    if schedule.step:
+        figures |= {f"lateness p{p} ms": percentile(lateness, p) for p in (50, 99)}
+        figures |= {"lateness max ms": max(lateness), "early": sum(ms < 0 for ms in lateness)}
+    else:
+        seconds = max(1, max(times) - min(times)) / 1000
+        figures |= {"a second": schedule.count / seconds, "first to last s": seconds}
+        if not isinstance(contender, FirebaseAdmin):
+            figures["all stored s"] = (stored_at - schedule.due) / 1000
+    if isinstance(contender, BelfryOnCron) and schedule.count * schedule.step > 120_000:
+        minute = len(contender.memory_mb) * 60_000 // int(schedule.count * schedule.step)
+        figures["first minute MB"] = max(contender.memory_mb[:minute])
+        figures["last minute MB"] = max(contender.memory_mb[-minute:])
+    return figures | costs
+
+
+def burst(session: Session) -> None:
+    counts = {"Belfry": 100_000, "Agenda": 2000}
+    for name in session.turns("Belfry", *PEERS):
+        count = session.size(counts.get(name, 20_000), 200)
+        make: Callable[[Site], Contender] = PEERS.get(name, BelfryContender)
+        session.record(name, deliver(session, name, make, count))
+
+
+def burst_10x(session: Session) -> None:
+    for name in session.turns("Belfry"):
+        session.record(name, deliver(session, name, BelfryContender, session.size(1_000_000, 2000)))
+
+
+def trickle(session: Session) -> None:
+    seconds = session.size(10, 1)
+    belfry = partial(BelfryOnCron, first_pass_after_s=seconds / 2)
+    for name in session.turns("Belfry", "BullMQ", "TTL-index", "Agenda"):
+        make: Callable[[Site], Contender] = PEERS.get(name, belfry)
+        session.record(name, deliver(session, name, make, 50 * seconds, 1000 / 50))
+
+
+def sustained(session: Session) -> None:
+    rate, seconds = session.size(2000, 100), session.size(300, 2)
+    belfry = partial(BelfryOnCron, first_pass_after_s=min(seconds / 2, 10))
+    for name in session.turns("Belfry"):
+        session.record(name, deliver(session, name, belfry, rate * seconds, 1000 / rate))
+
+
+def scaling(session: Session) -> None:
+    def make(site: Site, executors: int) -> Contender:
+        site.belfry.standin.delay(200)
+        return BelfryContender(site, executors, max_in_flight=100)
+
+    fleets = {"Belfry, 1 executor": 1, "Belfry, 2 executors": 2, "Belfry, 4 executors": 4}
+    for name in session.turns(*fleets):
+        fleet = partial(make, executors=fleets[name])
+        session.record(name, deliver(session, name, fleet, session.size(6000, 200)))
+
+
+def floor(session: Session) -> None:
+    """What the stand-in takes from a client that does nothing but HTTP/2."""
+    if not shutil.which("h2load"):
+        print("floor: skipped, as h2load is not installed (nghttp2-client)", file=sys.stderr)
+        return
+    count = session.size(100_000, 200)
+    for name in session.turns("h2load"):
+        with session.site() as site:
+            standin, body = site.belfry.standin, site.belfry.folder / "push.json"
+            [reminder] = Schedule(1, 0).reminders()
+            fields = {"title": "Time to read what you saved", "body": reminder["ogTitle"]}
+            fields |= {"image": reminder["ogImage"], "url": reminder["url"], "belfryId": "0" * 32}
+            message = {"token": data.token(0), "data": fields, "android": {"priority": "high"}}
+            body.write_text(json.dumps({"message": message}))
+
+            meter = Meter({"stand-in": [standin.process]})
+            command = ["h2load", "-n", str(count), "-c", "10", "-m", "100", "-d", str(body)]
+            command += ["-H", f"authorization: Bearer {standin.new_bearer()}"]
+            command += [f"{standin.url}/v1/projects/standin/messages:send"]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            costs = meter.read(count)
+            times = [push.at for push in standin.accepted()]
+            if len(times) != count:
+                raise RuntimeError(f"{len(times)} of h2load's {count} pushes were accepted")
+            rate = count * 1000 / max(1, times[-1] - times[0])
+            session.record(name, {"pushes": count, "a second": rate} | costs)

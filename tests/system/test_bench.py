@@ -1,0 +1,39 @@
+"""The benchmark keeps working. Nothing here depends on how fast anything is."""
+
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from bench.report import Report
+from bench.rows import TARGETS
+from harness.paths import ROOT
+from harness.process import die_with_parent
+
+
+def test_the_report_judges_medians_against_their_targets(tmp_path):
+    rates = {"Belfry": [1, 700, 9000], "BullMQ": [100], "TTL-index": [141]}
+    runs = {name: [{"a second": rate} for rate in each] for name, each in rates.items()}
+    (tmp_path / "burst.json").write_text(json.dumps(runs))
+    report = Report(tmp_path)
+
+    assert [report.verdict(target)[1:] for target in TARGETS[:3]] == [
+        ["7×", "at least 7×", "met"],
+        ["4.96×", "at least 5×", "missed"],
+        ["", "at least 3×", "not measured"],
+    ]
+    assert "700 (1–9,000)" in report.markdown()
+
+
+@pytest.mark.slow
+def test_every_row_runs_at_a_tiny_size(tmp_path):
+    command = [sys.executable, "-m", "bench", "--tiny", "--output", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True, timeout=1200, preexec_fn=die_with_parent)
+
+    report = Report(tmp_path)
+    unmeasured = [t.label for t in TARGETS if report.verdict(t)[-1] == "not measured"]
+    assert unmeasured == ["sustained: memory, last minute beside first"]
+    assert len(report.rows["api"]) == 8
+    assert "BullMQ" in "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
