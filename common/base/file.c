@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FILE_BYTES_MAX ((size_t)1024 * 1024)
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -46,5 +48,21 @@ json_t *bf_file_read_json(const char *path, struct bf_error *err)
     } else {
         return g_steal_pointer(&root);
     }
+    return NULL;
+}
+
+const char *bf_system_ca_file(void)
+{
+    const char *const bundles[] = {
+        getenv("SSL_CERT_FILE"),
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(bundles); i++)
+        if (bundles[i] != NULL && access(bundles[i], R_OK) == 0)
+            return bundles[i];
     return NULL;
 }

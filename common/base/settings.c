@@ -282,4 +282,8 @@ void bf_settings_load(const struct bf_usage *usage, int argc, char **argv,
     bf_log_start((enum bf_log_level)settings->log_level, settings->log_format == 1);
     /* A peer that hangs up is an error on that write, not a reason to die. */
     signal(SIGPIPE, SIG_IGN);
+    /* For the MongoDB and Kafka clients, and while there is still only one thread. */
+    g_autofree char *ca_file = g_strdup(bf_system_ca_file());
+    if (ca_file != NULL)
+        setenv("SSL_CERT_FILE", ca_file, true);
 }

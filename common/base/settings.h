@@ -26,6 +26,8 @@ struct bf_push_settings {
     const char *credentials;
     const char *fcm_url;
     const char *fcm_project;
+    const char *apns_key, *apns_key_id, *apns_team_id, *apns_topic, *apns_url;
+    const char *adm_client_id, *adm_client_secret, *adm_url;
     const char *ca_file;
     int64_t timeout_ms;
 };
@@ -87,7 +89,9 @@ struct bf_settings {
 
 #define BF_STORE_SETTINGS "mongo-uri schema "
 #define BF_QUEUE_SETTINGS "kafka-brokers kafka-config topic-prefix "
-#define BF_PUSH_SETTINGS "credentials fcm-url fcm-project ca-file push-timeout "
+#define BF_PUSH_SETTINGS                                                                           \
+    "credentials fcm-url fcm-project apns-key apns-key-id apns-team-id apns-topic apns-url "       \
+    "adm-client-id adm-client-secret adm-url ca-file push-timeout "
 
 struct bf_usage {
     const char *name;      /* "belfry why" */

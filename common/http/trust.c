@@ -2,30 +2,14 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Not libcurl's built-in path, which in a package names the machine that built it. */
-static const char *system_bundle(void)
-{
-    const char *const bundles[] = {
-        getenv("SSL_CERT_FILE"),
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-        "/etc/ssl/cert.pem",
-    };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(bundles); i++)
-        if (bundles[i] != NULL && access(bundles[i], R_OK) == 0)
-            return bundles[i];
-    return NULL;
-}
+#include "common/base/file.h"
 
 X509_STORE *bf_trust_load(const char *ca_file, struct bf_error *err)
 {
-    const char *path = ca_file != NULL ? ca_file : system_bundle();
+    const char *path = ca_file != NULL ? ca_file : bf_system_ca_file();
 
     if (path == NULL) {
         bf_error_invalid(err, "--ca-file", "this system has no CAs; install ca-certificates");

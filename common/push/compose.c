@@ -196,3 +196,17 @@ int bf_compose_check_template(const json_t *template, struct bf_error *err)
 
     return blank == NULL ? -1 : bf_compose_check(&(struct bf_content){ .message = blank }, err);
 }
+
+json_t *bf_message_field(const json_t *block, const char *snake_case_name)
+{
+    json_t *value = json_object_get(block, snake_case_name);
+    char camel_case[64] = "";
+
+    if (value == NULL) {
+        size_t length = 0;
+        for (const char *c = snake_case_name; *c != '\0' && length < sizeof(camel_case) - 1; c++)
+            camel_case[length++] = *c == '_' ? g_ascii_toupper(*++c) : *c;
+        value = json_object_get(block, camel_case);
+    }
+    return json_is_null(value) ? NULL : value;
+}

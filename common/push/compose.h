@@ -24,3 +24,6 @@ json_t *bf_compose(const struct bf_content *content, const struct bf_delivery_id
 int bf_compose_check(const struct bf_content *content, struct bf_error *err);
 /* Whether a template can give a valid message. */
 int bf_compose_check_template(const json_t *template, struct bf_error *err);
+
+/* A field of a message's block, which FCM also takes in camelCase. NULL if absent or null. */
+json_t *bf_message_field(const json_t *block, const char *snake_case_name);

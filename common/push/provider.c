@@ -43,6 +43,37 @@ void bf_verdict_explain(struct bf_verdict *verdict, const char *provider, const 
     set_reason(verdict, text->str);
 }
 
+void bf_verdict_follow(struct bf_verdict *verdict, const char *provider, const char *code,
+                       const struct bf_reply_rule *rules)
+{
+    const struct bf_reply_rule *rule = rules;
+
+    while (rule->status != 0 && (rule->status != verdict->status ||
+                                 (rule->code != NULL && g_strcmp0(rule->code, code) != 0)))
+        rule++;
+    if (rule->status != 0) {
+        verdict->outcome = rule->outcome;
+        verdict->trouble = rule->trouble;
+    } else if (verdict->status < 500 && verdict->status != 408) {
+        verdict->trouble = BF_TROUBLE_CREDENTIALS;
+    }
+    bf_verdict_explain(verdict, provider, code, rule->advice);
+}
+
+int bf_provider_wanted(const struct bf_required_setting *required, struct bf_error *err)
+{
+    const char *given = NULL, *missing = NULL;
+
+    for (; required->flag != NULL; required++) {
+        const char **first = required->value != NULL ? &given : &missing;
+        if (*first == NULL)
+            *first = required->flag;
+    }
+    if (given != NULL && missing != NULL)
+        return bf_error_invalid(err, missing, "is needed with %s", given);
+    return given != NULL;
+}
+
 /* A reason is stored and logged, and a provider may quote the token in its wording. */
 static char *without_token(const char *text, const char *token)
 {

@@ -84,4 +84,24 @@ void bf_verdict_explain(struct bf_verdict *verdict, const char *provider, const 
 void bf_provider_judge(const struct bf_provider *provider, const struct bf_http_reply *reply,
                        const struct bf_device *device, struct bf_verdict *verdict_r);
 
-extern const struct bf_provider bf_fcm;
+/* For a provider whose errors are a status and one word. */
+struct bf_reply_rule {
+    long status;      /* 0 ends the list */
+    const char *code; /* NULL: any */
+    enum bf_outcome outcome;
+    enum bf_trouble trouble;
+    const char *advice; /* the likely cause, or NULL */
+};
+/* Takes the first rule that matches. With none, a 408 or 5xx is retried, and anything else pauses
+ * the provider: a wrong URL would do the same to every push. */
+void bf_verdict_follow(struct bf_verdict *verdict, const char *provider, const char *code,
+                       const struct bf_reply_rule *rules);
+
+struct bf_required_setting {
+    const char *flag; /* NULL ends the list */
+    const char *value;
+};
+/* For open(): 1 if all are set, 0 if none is, and else -1, naming one that is missing. */
+int bf_provider_wanted(const struct bf_required_setting *required, struct bf_error *err);
+
+extern const struct bf_provider bf_fcm, bf_apns, bf_adm;

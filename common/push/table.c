@@ -2,6 +2,8 @@
 
 const struct bf_provider *const bf_providers[] = {
     &bf_fcm,
+    &bf_apns,
+    &bf_adm,
     NULL,
 };
 

@@ -1,0 +1,274 @@
+/* Apple Push Notification service, with a token signed by a .p8 key. */
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/push/compose.h"
+#include "common/push/jwt.h"
+#include "common/push/provider.h"
+
+/* Apple refuses a token that is an hour old, and a new one within 20 minutes of the last. */
+#define TOKEN_LIFETIME_MS (50 * BF_MINUTE)
+/* After a 5xx Apple asks for 15 minutes: this many of the default --retry-min. */
+#define SERVER_ERROR_WAIT_FACTOR 90
+#define COLLAPSE_ID_BYTES_MAX 64
+
+struct app {
+    EVP_PKEY *key;
+    const char *key_id, *team_id, *topic;
+};
+
+static const char *const header_names[] = {
+    "apns-collapse-id", "apns-expiration", "apns-id", "apns-priority",
+    "apns-push-type",   "apns-topic",      NULL,
+};
+
+static bool is_header_value(const char *text)
+{
+    for (const char *c = text; *c != '\0'; c++)
+        if (g_ascii_iscntrl(*c))
+            return false;
+    return *text != '\0';
+}
+
+static int load_key(const char *path, struct app *app, struct bf_error *err)
+{
+    if (strstr(path, "PRIVATE KEY") != NULL)
+        return bf_error_set(err, "takes the path of a key, not its text");
+    g_autofree char *pem = bf_file_read(path, err);
+    if (pem == NULL)
+        return -1;
+    app->key = bf_jwt_key_parse(pem, "EC");
+    if (app->key == NULL)
+        return bf_error_set(err, "%s is no .p8 key; Apple's certificates (.p12, .pem) do not work",
+                            path);
+    return 0;
+}
+
+static int open_account(const struct bf_push_settings *settings, struct bf_account *account,
+                        struct bf_error *err)
+{
+    const struct bf_required_setting required[] = {
+        { "--apns-key", settings->apns_key },
+        { "--apns-key-id", settings->apns_key_id },
+        { "--apns-team-id", settings->apns_team_id },
+        { "--apns-topic", settings->apns_topic },
+        { NULL },
+    };
+
+    account->origin = bf_origin_parse("--apns-url", settings->apns_url, err);
+    int wanted = account->origin != NULL ? bf_provider_wanted(required, err) : -1;
+    if (wanted <= 0)
+        return wanted;
+    for (const struct bf_required_setting *id = required + 1; id->flag != NULL; id++)
+        if (!g_str_is_ascii(id->value) || !is_header_value(id->value) || strchr(id->value, ' '))
+            return bf_error_invalid(err, id->flag, "must be ASCII, with no space or line break");
+
+    struct app *app = account->details = g_new(struct app, 1);
+    *app =
+        (struct app){ NULL, settings->apns_key_id, settings->apns_team_id, settings->apns_topic };
+    return load_key(settings->apns_key, app, err) < 0 ? bf_error_prefix(err, "--apns-key") : 1;
+}
+
+static void close_account(void *details)
+{
+    struct app *app = details;
+
+    EVP_PKEY_free(app->key);
+    g_free(app);
+}
+
+static char *sign(const struct bf_account *account, int64_t now_ms, int64_t *lifetime_ms_r)
+{
+    const struct app *app = account->details;
+    g_autoptr(json_t) claims =
+        json_pack("{ss sI}", "iss", app->team_id, "iat", (json_int_t)(now_ms / BF_SECOND));
+
+    *lifetime_ms_r = TOKEN_LIFETIME_MS;
+    return bf_jwt_sign(app->key, app->key_id, claims);
+}
+
+/* Takes `value`. What the message's `apns` block says always wins. */
+static void set_default(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_get(object, key) == NULL)
+        json_object_set_new(object, key, value);
+    else
+        json_decref(value);
+}
+
+static void add_notification(json_t *payload, json_t *aps, const json_t *message)
+{
+    const json_t *notification = json_object_get(message, "notification");
+    const json_t *options = bf_message_field(json_object_get(message, "apns"), "fcm_options");
+    const char *image = bf_json_string(options, "image");
+
+    for (const char *const *key = (const char *const[]){ "title", "body", NULL }; *key; key++)
+        if (bf_json_string(notification, *key) != NULL)
+            set_default(bf_json_child(aps, "alert"), *key,
+                        json_copy(json_object_get(notification, *key)));
+    if (image == NULL)
+        image = bf_json_string(notification, "image");
+    /* The app's service extension fetches it. FCM puts it here too, so one extension serves. */
+    if (image != NULL) {
+        set_default(aps, "mutable-content", json_integer(1));
+        set_default(payload, "fcm_options", json_pack("{ss}", "image", image));
+    }
+}
+
+static json_t *make_payload(const json_t *message, struct bf_error *err)
+{
+    const json_t *given = bf_message_field(json_object_get(message, "apns"), "payload");
+    g_autoptr(json_t) payload = given != NULL ? json_deep_copy(given) : json_object();
+    json_t *aps = bf_json_child(payload, "aps"), *data = json_object_get(message, "data");
+
+    if (aps == NULL) {
+        bf_error_invalid(err, "message.apns.payload", "it and its `aps` must be objects");
+    } else if (json_object_get(data, "aps") != NULL) {
+        bf_error_invalid(err, "message.data.aps", "APNs reserves this key; rename it");
+    } else {
+        json_object_update_missing(payload, data);
+        add_notification(payload, aps, message);
+        return g_steal_pointer(&payload);
+    }
+    return NULL;
+}
+
+static json_t *read_headers(const json_t *message, struct bf_error *err)
+{
+    json_t *given = json_object_get(json_object_get(message, "apns"), "headers"), *value;
+    g_autoptr(json_t) headers = json_object();
+    const char *key;
+
+    json_object_foreach (given, key, value) {
+        g_autofree char *name = g_ascii_strdown(key, -1);
+        g_autofree char *field = g_strdup_printf("message.apns.headers.%.60s", key);
+
+        if (!g_strv_contains(header_names, name)) {
+            bf_error_invalid(err, field, "is no header of APNs");
+            return NULL;
+        }
+        if (!json_is_string(value) || !is_header_value(json_string_value(value))) {
+            bf_error_invalid(err, field, "must be a string of one line");
+            return NULL;
+        }
+        set_default(headers, name, json_copy(value));
+    }
+    return g_steal_pointer(&headers);
+}
+
+static void add_push_type(json_t *headers, json_t *aps)
+{
+    bool is_noticed = json_object_get(aps, "alert") != NULL ||
+                      json_object_get(aps, "badge") != NULL ||
+                      json_object_get(aps, "sound") != NULL;
+
+    set_default(headers, "apns-push-type", json_string(is_noticed ? "alert" : "background"));
+    bool is_background = g_str_equal(bf_json_string(headers, "apns-push-type"), "background");
+    set_default(headers, "apns-priority", json_string(is_background ? "5" : "10"));
+    if (is_background)
+        set_default(aps, "content-available", json_integer(1));
+}
+
+static char *header_lines(json_t *headers)
+{
+    GString *lines = g_string_new("Content-Type: application/json\n");
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (headers, name, value)
+        g_string_append_printf(lines, "%s: %s\n", name, json_string_value(value));
+    return g_string_free(lines, false);
+}
+
+static int shape(const struct bf_account *account, const json_t *message,
+                 const struct bf_device *device, bool validate_only G_GNUC_UNUSED,
+                 struct bf_payload *payload_r, struct bf_error *err)
+{
+    const struct app *app = account->details;
+    const char *id = bf_json_string(json_object_get(message, "data"), "belfryId");
+    g_autoptr(json_t) payload = make_payload(message, err);
+    g_autoptr(json_t) headers = payload != NULL ? read_headers(message, err) : NULL;
+
+    if (headers == NULL)
+        return -1;
+    add_push_type(headers, json_object_get(payload, "aps"));
+    set_default(headers, "apns-topic", json_string(app->topic));
+    /* The delivery id as a UUID, by which Apple's delivery log finds the push. */
+    set_default(headers, "apns-id",
+                json_sprintf("%.8s-%.4s-%.4s-%.4s-%.12s", id, id + 8, id + 12, id + 16, id + 20));
+
+    /* Apple drops a connection after many refusals, and with it the pushes under way. */
+    if (json_string_length(json_object_get(headers, "apns-collapse-id")) > COLLAPSE_ID_BYTES_MAX)
+        return bf_error_invalid(err, "message.apns.headers.apns-collapse-id",
+                                "has more than %d bytes", COLLAPSE_ID_BYTES_MAX);
+    g_autofree char *body = bf_json_text(payload);
+    if (strlen(body) > BF_PAYLOAD_BYTES_MAX)
+        return bf_error_invalid(err, "message", "has %zu bytes as APNs' JSON; the limit is %d",
+                                strlen(body), BF_PAYLOAD_BYTES_MAX);
+
+    g_autofree char *token = g_uri_escape_string(device->token, NULL, false);
+    *payload_r = (struct bf_payload){
+        .path = g_strconcat("/3/device/", token, NULL),
+        .headers = header_lines(headers),
+        .body = g_steal_pointer(&body),
+    };
+    return 0;
+}
+
+#define WRONG_ENVIRONMENT "is --apns-url the sandbox for a development build, and only for that?"
+#define WRONG_TOPIC "is --apns-topic the app's bundle id?"
+#define WRONG_KEY "check --apns-key, --apns-key-id and --apns-team-id"
+
+/* A wrong setting makes every token look bad, so only a 410 retires one. */
+static const struct bf_reply_rule rules[] = {
+    { 410, "Unregistered", BF_OUTCOME_DEAD_TOKEN },
+    { 410, "ExpiredToken", BF_OUTCOME_DEAD_TOKEN },
+    { 400, "BadDeviceToken", BF_OUTCOME_REFUSED, .advice = WRONG_ENVIRONMENT },
+    { 400, "DeviceTokenNotForTopic", BF_OUTCOME_REFUSED, .advice = WRONG_TOPIC },
+    { 400, "BadTopic", BF_OUTCOME_REFUSED, .advice = WRONG_TOPIC },
+    { 400, "MissingTopic", BF_OUTCOME_REFUSED, .advice = WRONG_TOPIC },
+    { 400, "TopicDisallowed", BF_OUTCOME_REFUSED, .advice = WRONG_TOPIC },
+    { 400, "IdleTimeout", BF_OUTCOME_RETRY },
+    { 400, NULL, BF_OUTCOME_BAD_PAYLOAD },
+    { 413, NULL, BF_OUTCOME_BAD_PAYLOAD },
+    { 404, "BadPath", BF_OUTCOME_REFUSED },
+    { 405, "MethodNotAllowed", BF_OUTCOME_REFUSED },
+    { 403, "ExpiredProviderToken", BF_OUTCOME_RETRY, BF_TROUBLE_STALE_BEARER,
+      "is this machine's clock right?" },
+    { 403, "BadEnvironmentKeyIdInToken", BF_OUTCOME_RETRY, BF_TROUBLE_CREDENTIALS,
+      "the key is for the other environment; see --apns-url" },
+    { 403, NULL, BF_OUTCOME_RETRY, BF_TROUBLE_CREDENTIALS, WRONG_KEY },
+    { 429, "TooManyProviderTokenUpdates", BF_OUTCOME_RETRY, BF_TROUBLE_QUOTA },
+    { 429, NULL, BF_OUTCOME_RETRY },
+    { 0 },
+};
+
+static void judge(const struct bf_http_reply *reply, const struct bf_device *device G_GNUC_UNUSED,
+                  struct bf_verdict *verdict)
+{
+    if (reply->status == 200) {
+        verdict->outcome = BF_OUTCOME_ACCEPTED;
+        return;
+    }
+    g_autoptr(json_t) body = json_loads(reply->body, 0, NULL);
+    const char *reason = bf_json_string(body, "reason");
+    double since_ms = json_number_value(json_object_get(body, "timestamp"));
+
+    bf_verdict_follow(verdict, "apns", reason, rules);
+    if (verdict->outcome == BF_OUTCOME_DEAD_TOKEN && since_ms > 0 && since_ms < (double)BF_TIME_MAX)
+        verdict->dead_since_ms = (int64_t)since_ms;
+    /* A 5xx without a reason is a proxy's, not Apple's. */
+    if (reply->status >= 500 && reason != NULL)
+        verdict->retry_min_factor = SERVER_ERROR_WAIT_FACTOR;
+}
+
+const struct bf_provider bf_apns = {
+    .name = "apns",
+    .setting = "--apns-key",
+    .open = open_account,
+    .close = close_account,
+    .sign = sign,
+    .shape = shape,
+    .judge = judge,
+};
