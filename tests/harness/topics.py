@@ -4,17 +4,25 @@ import subprocess
 from contextlib import closing
 from functools import cached_property
 
-from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 
 from harness.servers import java, kafka_admin
 from harness.waiting import wait_for
 
+KINDS = ("reminders", "broadcasts", "ranks")
 TIMEOUT = 60
 
 
 class Topics:
-    """`kind` is "reminders", "broadcasts" or "ranks". Offsets come as {partition: offset}."""
+    """`kind` is one of KINDS. Offsets come as {partition: offset}."""
 
     def __init__(self, brokers: str, prefix: str) -> None:
         self.brokers = brokers
@@ -106,6 +114,14 @@ class Topics:
         output = self.group_command(kind, *reset)
         if "NEW-OFFSET" not in output or "Error" in output:
             raise RuntimeError(output)
+
+    def rewind(self, kind: str) -> None:
+        """The same without a JVM's start. Raises KafkaException while the group has members."""
+        request = ConsumerGroupTopicPartitions(self.group(kind), self._partitions(kind, 0))
+        [answer] = self.admin.alter_consumer_group_offsets([request]).values()
+        for partition in answer.result(TIMEOUT).topic_partitions:
+            if partition.error:
+                raise KafkaException(partition.error)
 
     def drop(self) -> None:
         if names := list(self.existing()):

@@ -1,0 +1,1 @@
+"""Belfry under load while everything around it breaks: ./dev drill."""

@@ -1,0 +1,125 @@
+"""Sends reminders and broadcasts and updates ranks while programs, servers and providers fail.
+Then counts the pushes at the provider stand-in, and exits 1 if a promise was broken."""
+
+import argparse
+import json
+import random
+import shutil
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from harness.paths import ROOT
+from harness.process import Process
+from harness.tool import run_tool, table
+from tools.drill.count import LATE_MS, Counts
+from tools.drill.run import Drill, Result
+
+
+def seed_range(text: str) -> range:
+    first, _, last = text.partition("-")
+    if not (seeds := range(int(first), int(last or first) + 1)):
+        raise ValueError
+    return seeds
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev drill", description=__doc__)
+    add = parser.add_argument
+    add("--seed", "--seeds", type=seed_range, metavar="N[-M]", help="default: a random one")
+    add("--gentle", action="store_true", help="only SIGTERM, scaling and replay: no repeat allowed")
+    add("--seconds", type=positive, default=25, metavar="N", help="of load (default: 25)")
+    add("--parallel", type=positive, default=1, metavar="N", help="seeds at once")
+    add("--output", type=Path, default=ROOT / "build/drill", metavar="FOLDER", help="for the logs")
+    return parser.parse_args()
+
+
+def folder_of(seed: int, arguments: argparse.Namespace) -> Path:
+    output: Path = arguments.output.resolve()
+    return output / f"{'gentle' if arguments.gentle else 'full'}-{seed}"
+
+
+def verdict(result: Result) -> str:
+    return "kept" if result.kept_promises else "BROKEN"
+
+
+def run_one(seed: int, arguments: argparse.Namespace) -> bool:
+    folder = folder_of(seed, arguments)
+    shutil.rmtree(folder, ignore_errors=True)
+    print(f"Seed {seed}. The providers are a stand-in; the logs go to {folder}\n")
+    result = Drill(seed, arguments.gentle, arguments.seconds, folder).run()
+    (folder / "result.json").write_text(json.dumps(asdict(result)))
+
+    pushes = result.pushes
+    rows: list[list[object]] = [
+        [f"Of {pushes.owed} pushes", "counted", "allowed"],
+        ["lost", pushes.lost, 0],
+        ["repeated", pushes.repeated, pushes.allowed],
+        ["repeated, with no fault to explain it", pushes.unexplained, 0],
+        ["early", pushes.early, 0],
+        ["sent although cancelled", pushes.unwanted, 0],
+        [f"over {LATE_MS} ms late", pushes.late, "while a fault lasts"],
+        ["median lateness", f"{pushes.median_ms} ms", ""],
+        ["greatest lateness", f"{pushes.latest_ms} ms", "--max-lateness"],
+        ["wrong ranks", result.wrong_ranks, 0],
+        ["unfinished work", result.unfinished, 0],
+        ["crashes", " ".join(result.crashes) or 0, 0],
+    ]
+    print(f"\n{table(rows)}\n\nThe promises were {verdict(result)}.")
+    return result.kept_promises
+
+
+def start(seed: int, arguments: argparse.Namespace) -> Process:
+    shutil.rmtree(folder := folder_of(seed, arguments), ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    (log_path := folder.with_suffix(".log")).unlink(missing_ok=True)
+    command = [sys.executable, "-u", "-m", "tools.drill", "--seed", str(seed)]
+    command += ["--seconds", str(arguments.seconds), "--output", str(folder.parent)]
+    return Process(command + ["--gentle"] * arguments.gentle, log_path)
+
+
+def summary(seed: int, arguments: argparse.Namespace) -> list[object]:
+    path = folder_of(seed, arguments) / "result.json"
+    if not path.exists():
+        return [seed, *[""] * 7, "BROKEN: it did not end"]
+    stored = json.loads(path.read_text())
+    result = Result(**stored | {"pushes": (pushes := Counts(**stored["pushes"]))})
+    counts = [pushes.owed, pushes.lost, pushes.repeated, pushes.allowed, pushes.early, pushes.late]
+    return [seed, *counts, pushes.latest_ms, verdict(result)]
+
+
+def run_many(seeds: range, arguments: argparse.Namespace) -> bool:
+    waiting = list(seeds)
+    running: dict[int, Process] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < arguments.parallel:
+                running[waiting[0]] = start(waiting[0], arguments)
+                del waiting[0]
+            for seed in [seed for seed, drill in running.items() if not drill.running]:
+                print(f"{running.pop(seed).log_path}: {summary(seed, arguments)[-1]}", flush=True)
+            time.sleep(0.2)
+    finally:
+        for drill in running.values():
+            drill.stop()
+    rows = [summary(seed, arguments) for seed in seeds]
+    heading = ["seed", "owed", "lost", "repeated", "allowed", "early", "late", "latest ms", ""]
+    print(f"\n{table([heading, *rows])}")
+    return all(row[-1] == "kept" for row in rows)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    seeds = arguments.seed or seed_range(str(random.randrange(1_000_000)))
+    kept = run_one(seeds[0], arguments) if len(seeds) == 1 else run_many(seeds, arguments)
+    return 0 if kept else 1
+
+
+run_tool(main)

@@ -1,0 +1,189 @@
+"""What goes wrong, and how many repeats the promises allow for each."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from random import Random
+
+from confluent_kafka import KafkaException
+
+from harness.belfry import Belfry
+from harness.program import Program
+from harness.servers import Server, Servers
+from harness.standin import PROVIDERS
+from harness.tool import now_ms
+from harness.topics import KINDS
+from tools.drill.count import Allowance
+from tools.drill.fleet import Fleet
+from tools.drill.load import DEAD_TOKEN, Load
+
+MAX_IN_FLIGHT = 10
+LEASE_SECONDS = 2
+FREEZE_SECONDS = LEASE_SECONDS + 2.5
+MOST_EXECUTORS = 4
+MARGIN_MS = 1500
+"""How long a push may be in flight and unrecorded before a fault, or on its way after one."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    label: str
+    run: Callable[[], Awaitable[None]]
+    needs: tuple[str, ...]
+    """Faults that need different things overlap."""
+    repeats: int = 0
+
+
+class Faults:
+    def __init__(
+        self, belfry: Belfry, servers: Servers, fleet: Fleet, load: Load, random: Random
+    ) -> None:
+        self._belfry, self._standin, self._servers = belfry, belfry.standin, servers
+        self._fleet, self._load, self._random = fleet, load, random
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.allowances: list[Allowance] = []
+        self._mend_providers()
+
+    def gentle(self) -> list[Fault]:
+        return [
+            *[Fault("SIGTERM to an executor", self._deploy, ("executors",))] * 2,
+            Fault("scale down, then up", self._scale, ("executors",)),
+            Fault("reset every offset", self._replay, ("executors", "kafka")),
+            Fault("SIGTERM to a creator", self._deploy_watcher, ()),
+            Fault("start a rank run", self._rank, ("mongod",)),
+            *[Fault("move and cancel reminders", self._edit, ("mongod",))] * 2,
+        ]
+
+    def harsh(self) -> list[Fault]:
+        one, fleet = MAX_IN_FLIGHT, MAX_IN_FLIGHT * MOST_EXECUTORS
+        kafka, mongo = self._servers.kafka, self._servers.mongo
+        return [
+            *[Fault("kill an executor", self._kill_executor, ("executors",), one)] * 2,
+            Fault("freeze an executor", self._freeze_executor, ("executors",), one),
+            *[Fault("kill the creators", self._kill_creators, ())] * 2,
+            Fault("freeze a creator", self._freeze_creator, ()),
+            Fault("kill the broker", lambda: self._restart(kafka), ("kafka",)),
+            Fault("freeze the broker", lambda: self._freeze(kafka), ("kafka",)),
+            Fault("kill mongod", lambda: self._restart(mongo), ("mongod",), fleet),
+            Fault("freeze mongod", lambda: self._freeze(mongo), ("mongod",), fleet),
+            Fault("a provider answers 500, 503 and 429", self._refuse, ("providers",)),
+            Fault("five pushes get no answer", self._swallow, ("providers",), 5),
+            Fault("the providers are down", self._outage, ("providers",), fleet),
+            Fault("the providers send GOAWAY", self._goaway, ("providers",)),
+            Fault("the bearers are revoked", self._revoke, ("providers",)),
+        ]
+
+    async def inflict(self, faults: list[Fault], tell: Callable[[str], None]) -> None:
+        """Each at a random moment of the load, or as soon after as what it needs is free."""
+        latest = self._load.start + (self._load.end - self._load.start) * 3 // 4
+        times = [self._random.randrange(self._load.start, latest) for _ in faults]
+        await asyncio.gather(*(self._one(*each, tell) for each in zip(faults, times, strict=True)))
+
+    async def _one(self, fault: Fault, at: int, tell: Callable[[str], None]) -> None:
+        await asyncio.sleep((at - now_ms()) / 1000)
+        for need in fault.needs:
+            await self._locks[need].acquire()
+        began = now_ms()
+        tell(f"{(began - self._load.start) / 1000:5.1f} s  {fault.label}")
+        await fault.run()
+        self.allowances.append(Allowance(began - MARGIN_MS, now_ms() + MARGIN_MS, fault.repeats))
+        for need in fault.needs:
+            self._locks[need].release()
+
+    async def _deploy(self) -> None:
+        await self._fleet.retire([await self._fleet.busy_executor()])
+        self._fleet.fill()
+
+    async def _scale(self) -> None:
+        self._fleet.size = 1
+        await self._fleet.retire(self._fleet.executors[1:])
+        await asyncio.sleep(1)
+        self._fleet.size = self._random.randint(2, MOST_EXECUTORS)
+        self._fleet.fill()
+
+    async def _replay(self) -> None:
+        size, self._fleet.size = self._fleet.size, 0
+        await self._fleet.retire(self._fleet.executors)
+        for kind in KINDS:
+            while True:
+                try:
+                    self._belfry.topics.rewind(kind)
+                    break
+                except KafkaException:  # A killed executor is a member until its session ends.
+                    await asyncio.sleep(0.2)
+        self._fleet.size = size
+        self._fleet.fill()
+
+    async def _deploy_watcher(self) -> None:
+        self._fleet.watcher.terminate()
+
+    async def _rank(self) -> None:
+        self._fleet.creator("ranks", "--as-of", "now")
+
+    async def _edit(self) -> None:
+        self._load.edit()
+
+    async def _kill_executor(self) -> None:
+        self._fleet.kill(await self._fleet.busy_executor())
+
+    async def _freeze_executor(self) -> None:
+        (executor := await self._fleet.busy_executor()).freeze()
+        await asyncio.sleep(FREEZE_SECONDS)
+        executor.thaw()
+
+    async def _busy_creator(self) -> Program:
+        """It looks further ahead than the others, so it has work. Returns when it has begun."""
+        creator = self._fleet.creator("--as-of", "now", "--look-ahead", "6s")
+        await asyncio.sleep(self._random.uniform(0.02, 0.2))
+        return creator
+
+    async def _kill_creators(self) -> None:
+        self._fleet.kill(await self._busy_creator())
+        self._fleet.kill(self._fleet.watcher)
+
+    async def _freeze_creator(self) -> None:
+        (creator := await self._busy_creator()).freeze()
+        await asyncio.sleep(FREEZE_SECONDS)
+        creator.thaw()
+
+    async def _restart(self, server: Server) -> None:
+        server.kill()
+        await asyncio.sleep(1)
+        server.launch()
+        while not await asyncio.to_thread(server.ready):
+            await asyncio.sleep(0.1)
+
+    async def _freeze(self, server: Server) -> None:
+        server.freeze()
+        await asyncio.sleep(FREEZE_SECONDS)
+        server.thaw()
+
+    def _mend_providers(self) -> None:
+        self._standin.clear()
+        self._standin.reply(404, "UNREGISTERED", token=DEAD_TOKEN)
+
+    async def _refuse(self) -> None:
+        provider = self._random.choice(PROVIDERS)
+        for status in (500, 503, 429):
+            self._standin.reply(status, provider=provider, fraction=0.1, retry_after=1)
+        await asyncio.sleep(2)
+        self._mend_providers()
+
+    async def _swallow(self) -> None:
+        self._standin.reply(reset=True, times=5)
+        await asyncio.sleep(1)
+        self._mend_providers()
+
+    async def _outage(self) -> None:
+        self._standin.down()
+        await asyncio.sleep(1)
+        self._standin.up()
+
+    async def _goaway(self) -> None:
+        for _ in range(3):
+            self._standin.goaway()
+            await asyncio.sleep(0.3)
+
+    async def _revoke(self) -> None:
+        self._standin.revoke_bearers()

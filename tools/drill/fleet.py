@@ -1,0 +1,65 @@
+"""Keeps executors and creators running, as an orchestrator and cron would."""
+
+import asyncio
+import signal
+from random import Random
+
+from harness.belfry import Belfry
+from harness.program import Program
+
+CRON_SECONDS = 1
+
+
+class Fleet:
+    def __init__(self, belfry: Belfry, random: Random) -> None:
+        self._belfry, self._random = belfry, random
+        self._killed: set[Program] = set()
+        self.size = 3
+        self.executors: list[Program] = []
+        self.watcher = belfry.watcher()
+        self.fill()
+
+    def fill(self) -> None:
+        """A program that starts while a server is down exits, and is started again here."""
+        self.executors = [executor for executor in self.executors if executor.running]
+        while len(self.executors) < self.size:
+            self.executors.append(self._belfry.executor())
+        if not self.watcher.running:
+            self.watcher = self._belfry.watcher()
+
+    async def supervise(self) -> None:
+        passes: list[Program] = []
+        while True:
+            self.fill()
+            passes = [creator for creator in passes if creator.running]
+            if len(passes) < 2:
+                passes.append(self.creator())
+            await asyncio.sleep(CRON_SECONDS)
+
+    def creator(self, *arguments: str) -> Program:
+        return self._belfry.start("belfry-creator", *arguments)
+
+    async def busy_executor(self) -> Program:
+        """One that is sending, if one soon is: a fault that finds it idle shows nothing."""
+        while not self.executors:
+            await asyncio.sleep(0.1)
+        return self._random.choice(self.executors)
+
+    def kill(self, program: Program) -> None:
+        self._killed.add(program)
+        program.kill()
+
+    async def retire(self, executors: list[Program]) -> None:
+        """With SIGTERM."""
+        self.executors = [executor for executor in self.executors if executor not in executors]
+        for executor in executors:
+            executor.terminate()
+        while any(executor.running for executor in executors):
+            await asyncio.sleep(0.05)
+
+    def crashes(self, servers_broke: bool) -> list[str]:
+        """The logs of programs that ended badly. Exit 1 is right while a server is down."""
+        # SIGTERM ends a program that has yet to set its handler, and so has done nothing.
+        proper = {0, -signal.SIGTERM} | ({1} if servers_broke else set())
+        ended = (p for p in self._belfry.programs if p not in self._killed and not p.running)
+        return [program.log_path.name for program in ended if program.wait() not in proper]

@@ -1,0 +1,132 @@
+"""What the drill asks of Belfry, and so which pushes and ranks are owed."""
+
+from random import Random
+from typing import Any
+
+from harness.belfry import Belfry
+from harness.program import Api
+from harness.standin import PROVIDERS
+from harness.tool import date, insert, now_ms
+from harness.topics import KINDS
+
+USERS = 300
+MEMBERS = 500
+REMINDERS_A_SECOND = 100
+TIERS = "gold:8/10,silver:4/5"
+DEAD_TOKEN = "dead"
+DAY_MS = 24 * 3600 * 1000
+
+type Delivery = tuple[str, str]
+"""The name of a reminder or broadcast, and a device's token."""
+
+
+def message(name: str) -> dict[str, Any]:
+    return {"notification": {"title": "Drill", "body": name}, "data": {"name": name}}
+
+
+class Load:
+    def __init__(self, belfry: Belfry, random: Random, seconds: int) -> None:
+        self._belfry, self._db, self._random = belfry, belfry.db, random
+        self._tokens: dict[int, list[str]] = {}
+        self._reminders: dict[str, tuple[int, int]] = {}
+        self._broadcasts: dict[Delivery, int] = {}
+        self._ranks: dict[int, str | None] = {}
+        self._store_users()
+        self._store_members()
+        api = belfry.api()
+        self._present = random.sample(range(USERS), USERS // 3)
+        for user in self._present:
+            place = {"lat": 37 + user / USERS, "lng": 127.5, "ttl": "30m"}
+            self._call(api, "PUT", f"/v1/presence/{user}", place)
+
+        self.start = now_ms() + 2000
+        self.end = self.start + seconds * 1000
+        self._store_reminders(seconds * REMINDERS_A_SECOND)
+        self._store_broadcasts(api)
+        api.stop()
+
+    @staticmethod
+    def _call(api: Api, method: str, path: str, body: object) -> None:
+        if (response := api.call(method, path, body)).status >= 300:
+            raise RuntimeError(f"{method} {path}: {response.text}")
+
+    def _store_users(self) -> None:
+        users = []
+        for user in range(USERS):
+            providers = self._random.sample(PROVIDERS, self._random.randint(1, 3))
+            devices = [
+                {"provider": p, "token": f"{user:060x}{n:04x}"} for n, p in enumerate(providers)
+            ]
+            self._tokens[user] = [device["token"] for device in devices]
+            dead = {"fcmToken": DEAD_TOKEN} if user % 20 == 0 else {}
+            users.append({"_id": user, "devices": devices, **dead})
+        insert(self._db.users, users)
+
+    def _store_members(self) -> None:
+        """Rows lie half a day from any window's edge, so every run must give the same ranks."""
+        noon, rows = now_ms() - DAY_MS // 2, []
+        for member in range(MEMBERS):
+            ages = [age for age in range(12) if self._random.random() < 0.7]
+            rows += [{"memberId": member, "date": date(noon - age * DAY_MS)} for age in ages]
+            gold, silver = sum(age < 10 for age in ages) >= 8, sum(age < 5 for age in ages) >= 4
+            self._ranks[member] = "gold" if gold else "silver" if silver else None
+        insert(self._db.members, ({"_id": member} for member in self._ranks))
+        insert(self._db.membershipHistory, rows)
+
+    def _store_reminders(self, count: int) -> None:
+        for number in range(count):
+            due = self._random.randrange(self.start, self.end)
+            self._reminders[f"reminder-{number}"] = (self._random.randrange(USERS), due)
+        documents = (
+            {"_id": name, "userId": user, "time": date(due), "message": message(name)}
+            for name, (user, due) in self._reminders.items()
+        )
+        insert(self._db.reminders, documents)
+
+    def _store_broadcasts(self, api: Api) -> None:
+        listed = self._random.sample(range(USERS), USERS // 3)
+        box = {"south": 36, "west": 127, "north": 37.501, "east": 128}
+        for name, audience, users in [
+            ("everyone", "all", list(range(USERS))),
+            ("list", {"userIds": listed}, listed),
+            ("box", {"box": box}, [user for user in self._present if user <= USERS // 2]),
+        ]:
+            due = self._random.randrange(self.start, self.end)
+            body = {"time": due, "audience": audience, "message": message(name)}
+            self._call(api, "POST", "/v1/broadcasts", body)
+            self._broadcasts |= {(name, t): due for user in users for t in self._tokens[user]}
+
+    def edit(self) -> None:
+        """Moves and cancels reminders that are queued already, early enough for that to win."""
+        soon = range(now_ms() + 2000, now_ms() + 3000)
+        names = [name for name, (_, due) in self._reminders.items() if due in soon]
+        for number, name in enumerate(names[:10]):
+            user, due = self._reminders.pop(name)
+            change: dict[str, object] = {"isDeleted": True}
+            if number % 2:
+                self._reminders[name] = (user, due + 1500)
+                change = {"time": date(due + 1500)}
+            self._db.reminders.update_one({"_id": name}, {"$set": change})
+
+    def owed(self) -> dict[Delivery, int]:
+        """Each push that must arrive, with its time."""
+        return self._broadcasts | {
+            (name, token): due
+            for name, (user, due) in self._reminders.items()
+            for token in self._tokens[user]
+        }
+
+    def wrong_ranks(self) -> int:
+        """Members without the right rank from the newest run."""
+        newest = max((run["asOf"] for run in self._db.belfry_rank_runs.find()), default=None)
+        return sum(
+            member.get("subscription", {}).get("memberRank") != self._ranks[member["_id"]]
+            or member.get("belfry", {}).get("rankAsOf", "never") != newest
+            for member in self._db.members.find()
+        )
+
+    def unfinished(self) -> int:
+        """Reminders that are not stored as ended, jobs that are not complete, and Kafka's lag."""
+        reminders = self._db.reminders.count_documents({"state": {"$nin": ["sent", "cancelled"]}})
+        jobs = self._db.belfry_jobs.count_documents({"status": {"$ne": "completed"}})
+        return reminders + jobs or sum(map(self._belfry.topics.lag, KINDS))

@@ -1,0 +1,95 @@
+"""One drill."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from bson import json_util
+
+from harness.belfry import Belfry, installation
+from harness.servers import Servers, private_servers
+from harness.tool import now_ms
+from harness.topics import KINDS
+from tools.drill.count import Counts, count
+from tools.drill.faults import LEASE_SECONDS, MAX_IN_FLIGHT, Faults
+from tools.drill.fleet import Fleet
+from tools.drill.load import TIERS, Load
+
+RECOVERY_SECONDS = 120
+
+# Every wait is short, so that much can happen in little time.
+SETTINGS = {
+    "lease": f"{LEASE_SECONDS}s",
+    "max_in_flight": MAX_IN_FLIGHT,
+    "retry_min": "200ms",
+    "look_ahead": "4s",
+    "shard_size": 50,
+    "rank_tiers": TIERS,
+}
+KAFKA_SETTINGS = "session.timeout.ms=3000\nheartbeat.interval.ms=300\n"
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    pushes: Counts
+    wrong_ranks: int
+    unfinished: int
+    crashes: list[str]
+
+    @property
+    def kept_promises(self) -> bool:
+        pushes = self.pushes
+        faulty = pushes.lost + pushes.unexplained + pushes.early + pushes.unwanted
+        return not (faulty or self.wrong_ranks or self.unfinished or self.crashes)
+
+
+@dataclass(frozen=True)
+class Drill:
+    seed: int
+    gentle: bool
+    seconds: int
+    folder: Path
+    """Gets the logs, the stand-in's record and the final state of the database."""
+    tell: Callable[[str], None] = print
+
+    def run(self) -> Result:
+        with (
+            private_servers() as servers,
+            installation(servers.addresses, self.folder, drop=False) as belfry,
+        ):
+            (kafka_config := self.folder / "kafka.properties").write_text(KAFKA_SETTINGS)
+            belfry.settings |= {**SETTINGS, "kafka_config": kafka_config}
+            belfry.standin.seed(self.seed)
+            belfry.standin.delay(10)
+            belfry.init()
+            return asyncio.run(self._run(belfry, servers))
+
+    async def _run(self, belfry: Belfry, servers: Servers) -> Result:
+        fleet = Fleet(belfry, Random(self.seed))
+        for kind in KINDS:
+            belfry.topics.wait_for_members(kind, fleet.size)
+        load = Load(belfry, Random(self.seed), self.seconds)
+        faults = Faults(belfry, servers, fleet, load, Random(self.seed))
+
+        supervisor = asyncio.create_task(fleet.supervise())
+        await faults.inflict(faults.gentle() + ([] if self.gentle else faults.harsh()), self.tell)
+        await asyncio.sleep((load.end - now_ms()) / 1000)
+        deadline = now_ms() + RECOVERY_SECONDS * 1000
+        while (load.unfinished() or load.wrong_ranks()) and now_ms() < deadline:
+            await asyncio.sleep(0.25)
+        self.tell(f"{(now_ms() - load.start) / 1000:5.1f} s  the end")
+        supervisor.cancel()
+
+        belfry.stop_all(patience=30)
+        self._dump(belfry)
+        pushes = count(load.owed(), belfry.standin.accepted(), faults.allowances)
+        crashes = fleet.crashes(servers_broke=not self.gentle)
+        return Result(self.seed, pushes, load.wrong_ranks(), load.unfinished(), crashes)
+
+    def _dump(self, belfry: Belfry) -> None:
+        for name in ("reminders", "belfry_jobs", "belfry_receipts", "belfry_rank_runs"):
+            lines = (json_util.dumps(document) + "\n" for document in belfry.db[name].find())
+            (self.folder / f"{name}.jsonl").write_text("".join(lines))
