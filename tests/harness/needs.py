@@ -1,6 +1,9 @@
 """What a test needs from the system, beyond what ./dev installs."""
 
 import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -10,3 +13,9 @@ def require(what: str, present: object) -> None:
     if not present:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs {what}; .ci/run shows how to install it")
+
+
+def promtool(*words: str | Path, input: str = "") -> None:
+    require("promtool", shutil.which("promtool"))
+    result = subprocess.run(["promtool", *words], input=input, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr

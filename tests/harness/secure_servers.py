@@ -1,6 +1,8 @@
 """MongoDB and Kafka as production has them: behind TLS, and asking who is there."""
 
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,8 @@ from typing import Any
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 from pymongo import MongoClient
 
-from harness.servers import Kafka, Mongo, free_port, kafka_admin
+from harness.belfry import Belfry, installation
+from harness.servers import Addresses, Kafka, Mongo, free_port, kafka_admin, scratch_folder
 
 USER = "belfry"
 PASSWORD = "open-sesame-7"
@@ -107,3 +110,59 @@ class SecureKafka(Kafka):
         admin = kafka_admin(self.address)
         user = UserScramCredentialUpsertion(USER, hashing, PASSWORD.encode())
         admin.alter_user_scram_credentials([user])[USER].result(60)
+
+
+class SecureServers:
+    def __init__(self, folder: Path) -> None:
+        certificate = make_certificate(folder / "certificate")
+        self.ca_file = certificate.ca_file
+        self.mongo = SecureMongo(folder / "mongod", certificate)
+        self.kafka = SecureKafka(folder / "kafka", certificate)
+
+    def log_in_to_mongo(
+        self, belfry: Belfry, ca_file: Path | None, password: str = PASSWORD
+    ) -> None:
+        """Without a `ca_file`, the system's CAs count."""
+        file = belfry.folder / "mongo-uri"
+        uri = f"mongodb://{USER}:{password}@{self.mongo.address}/{belfry.db.name}?tls=true"
+        file.write_text(uri + (f"&tlsCAFile={ca_file}\n" if ca_file else "\n"))
+        belfry.settings |= {"mongo_uri": None, "mongo_uri_file": file}
+
+    def log_in_to_kafka(
+        self, belfry: Belfry, ca_file: Path | None, password: str = PASSWORD
+    ) -> None:
+        file = belfry.folder / "kafka.properties"
+        file.write_text(
+            "security.protocol=SASL_SSL\n"
+            "sasl.mechanism=SCRAM-SHA-512\n"
+            f"sasl.username={USER}\n"
+            f"sasl.password={password}\n" + (f"ssl.ca.location={ca_file}\n" if ca_file else "")
+        )
+        belfry.settings |= {"kafka_brokers": self.kafka.secure_address, "kafka_config": file}
+
+
+@contextmanager
+def secure_servers() -> Iterator[SecureServers]:
+    with scratch_folder() as folder:
+        servers = SecureServers(folder)
+        try:
+            servers.kafka.launch()
+            servers.mongo.start()
+            servers.kafka.wait_until_ready()
+            servers.kafka.add_user()
+            yield servers
+        finally:
+            servers.mongo.kill()
+            servers.kafka.kill()
+
+
+@contextmanager
+def secure_installation(servers: SecureServers, folder: Path) -> Iterator[Belfry]:
+    """Its MongoDB user has no more than the readWrite role."""
+    addresses = Addresses(servers.mongo.address, servers.kafka.address)
+    with installation(addresses, folder, drop=False) as belfry, servers.mongo.as_root() as root:
+        belfry.db = root[belfry.db.name]
+        belfry.db.command("createUser", USER, pwd=PASSWORD, roles=["readWrite"])
+        servers.log_in_to_mongo(belfry, servers.ca_file)
+        servers.log_in_to_kafka(belfry, servers.ca_file)
+        yield belfry

@@ -1,12 +1,11 @@
 """The alert rules and the scaling queries, by Prometheus's own checker."""
 
 import shutil
-import subprocess
 
 import pytest
 import yaml
 
-from harness.needs import require
+from harness.needs import promtool
 from harness.paths import ROOT
 
 pytestmark = pytest.mark.slow
@@ -17,12 +16,6 @@ QUERIES = {
     scaler["metadata"]["name"]: scaler["spec"]["triggers"][0]["metadata"]["query"]
     for scaler in yaml.safe_load_all((COMPONENTS / "keda/scaled-objects.yaml").read_text())
 }
-
-
-def promtool(*words, **options):
-    require("promtool", shutil.which("promtool"))
-    result = subprocess.run(["promtool", *words], capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_each_alert_fires_when_it_should_and_not_before(tmp_path):

@@ -1,17 +1,23 @@
 """deploy/k8s against a real API server, and the real programs as its pods would start them."""
 
+import base64
 import json
+import re
 import shutil
 
 import pytest
 import yaml
 
+from harness import main_job
+from harness.containers import Container
 from harness.kubernetes import private_cluster
+from harness.needs import promtool
 from harness.paths import ROOT
 
 pytestmark = pytest.mark.slow
 
 COMPONENTS = sorted(folder.name for folder in (ROOT / "deploy/k8s/components").iterdir())
+API_KEY = "a-key-that-is-long-enough-for-the-api"
 STRICTLY = ("--namespace", "belfry", "--validate=strict")
 
 
@@ -103,6 +109,85 @@ def test_selectors_find_the_pods_that_they_are_named_for(cluster, templates):
     for name in deployments:
         ports = templates[name]["spec"]["containers"][0]["ports"]
         assert endpoint["port"] in [port["name"] for port in ports]
+
+
+class Pod:
+    """Does a kubelet's part, from what the API server holds."""
+
+    def __init__(self, belfry, cluster, template):
+        self.spec = template["spec"]
+        [self.definition] = self.spec["containers"]
+        self.ports = {p["name"]: p["containerPort"] for p in self.definition.get("ports", [])}
+        data = {
+            (item["kind"], item["metadata"]["name"]): item["data"]
+            for item in stored(cluster, "configmaps,secrets")
+        }
+        env, files = {}, {}
+        for source in self.definition["envFrom"]:
+            env |= data["ConfigMap", source["configMapRef"]["name"]]
+        env |= {item["name"]: item["value"] for item in self.definition.get("env", [])}
+        secrets = {
+            volume["name"]: volume["secret"]["secretName"] for volume in self.spec["volumes"]
+        }
+        for mount in self.definition["volumeMounts"]:
+            for key, text in data["Secret", secrets[mount["name"]]].items():
+                files[f"{mount['mountPath']}/{key}"] = base64.b64decode(text).decode()
+        self.container = Container(belfry, env, files)
+        self.program = self.container.start(self.definition["command"])
+
+    def page(self, port, path):
+        return self.container.wait_for_page(self.ports[port], path, API_KEY)
+
+    def pass_probes(self):
+        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+            self.page(
+                self.definition[probe]["httpGet"]["port"], self.definition[probe]["httpGet"]["path"]
+            )
+
+    def terminate(self):
+        grace = self.spec["terminationGracePeriodSeconds"]
+        pause = self.definition.get("lifecycle", {}).get("preStop", {}).get("sleep", {})
+        drain = int(self.container.env["BELFRY_DRAIN_TIMEOUT"].removesuffix("s"))
+        assert grace > pause.get("seconds", 0) + drain
+        assert self.program.stop(grace) == 0, self.program.log
+
+
+def test_the_pods_do_the_main_job_and_export_what_the_rules_read(belfry, cluster, templates):
+    for name, source in [
+        ("belfry-servers", f"--from-literal=mongo-uri={belfry.mongo_uri}"),
+        ("belfry-push", f"--from-file=fcm.json={belfry.standin.credentials}"),
+        ("belfry-api", f"--from-literal=api-key={API_KEY}"),
+    ]:
+        cluster.kubectl("create", "secret", "generic", name, source, "--namespace", "belfry")
+
+    def start(name):
+        return Pod(belfry, cluster, templates[f"belfry-{name}"])
+
+    # One apply starts them all at once, so these must wait for init.
+    pods = {name: start(name) for name in ("push-executor", "rank-executor", "api")}
+    for pod in pods.values():
+        pod.page("admin", "/healthz")
+    assert start("init").program.wait() == 0
+    for pod in pods.values():
+        pod.pass_probes()
+    main_job.store_work(belfry)
+    assert start("creator").program.wait() == 0
+    main_job.wait_until_done(belfry)
+    assert '"sent"' in pods["api"].page("http", "/v1/reminders/r")
+    pods["watcher"] = start("watcher")
+    pods["watcher"].pass_probes()
+    pods["push-executor"].container.run(["belfry", "check"])
+
+    metrics = {name: pod.page("admin", "/metrics") for name, pod in pods.items()}
+    for text in metrics.values():
+        promtool("check", "metrics", input=text)
+    rules = json.dumps(stored(cluster, "prometheusrules,scaledobjects"))
+    exported = set(re.findall(r"^belfry_\w+", metrics["push-executor"], re.M))
+    assert set(re.findall(r"belfry_\w+", rules)) - exported == set()
+    # With no rank executor, KEDA has only the API to learn from that one is needed.
+    assert 'belfry_due_jobs{kind="ranks"}' in metrics["api"]
+    for pod in pods.values():
+        pod.terminate()
 
 
 def test_an_upgrade_applies_once_the_old_init_job_is_gone(cluster, tmp_path):

@@ -1,0 +1,82 @@
+"""The two ways to install Belfry, each followed by the main job."""
+
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from harness import main_job
+from harness.needs import require
+from harness.paths import ROOT
+from harness.secure_servers import secure_installation, secure_servers
+
+pytestmark = pytest.mark.slow
+
+PROGRAMS = ["belfry", "belfry-api", "belfry-creator", "belfry-executor"]
+SYSTEM = {"PATH": "/usr/bin:/bin"}
+SYSTEM_CAS = "/etc/ssl/certs/ca-certificates.crt"
+PRIVATE_MOUNTS = ["unshare", "--mount", "--map-root-user"]
+
+
+def run(*command, env=None):
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1200)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    return result.stdout
+
+
+def run_main_job(belfry, top, wrapper=(), **settings):
+    def program(name, *arguments):
+        run(*wrapper, top / "bin" / name, *arguments, env=belfry.env(**settings) | SYSTEM)
+
+    assert sorted(file.name for file in (top / "bin").iterdir()) == PROGRAMS
+    program("belfry", "init")
+    main_job.store_work(belfry)
+    program("belfry-creator", "--time-zone", "Asia/Seoul")  # needs ICU's data
+    program("belfry-executor", "--until-idle")
+    program("belfry-api", "--version")
+    main_job.wait_until_done(belfry)
+
+
+def test_the_tarball_needs_no_checkout_and_trusts_the_systems_cas(tmp_path):
+    may_mount = subprocess.run([*PRIVATE_MOUNTS, "test", "-f", SYSTEM_CAS]).returncode == 0
+    require("mount namespaces and ca-certificates", may_mount)
+    run(ROOT / "dev", "package", tmp_path)
+    [tarball] = tmp_path.glob("belfry-*.tar.gz")
+    with tarfile.open(tarball) as archive:
+        archive.extractall(tmp_path / "else where", filter="data")
+    [top] = (tmp_path / "else where").iterdir()
+
+    libraries = sorted((top / "lib").iterdir())
+    assert [file.name for file in libraries if bytes(ROOT) in file.read_bytes()] == []
+    loaded = run("ldd", *(top / "bin").iterdir(), env=SYSTEM).splitlines()
+    borrowed = {
+        line.split(".")[0].strip() for line in loaded if "=>" in line and str(top) not in line
+    }
+    assert borrowed <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
+
+    with secure_servers() as servers, secure_installation(servers, tmp_path) as belfry:
+        servers.log_in_to_mongo(belfry, ca_file=None)
+        servers.log_in_to_kafka(belfry, ca_file=None)
+        bundle = tmp_path / "bundle.pem"
+        bundle.write_text(servers.ca_file.read_text() + belfry.standin.ca_file.read_text())
+        # Only the program sees these mounts.
+        script = f'mount -t tmpfs none "$1" && mount --bind "$2" {SYSTEM_CAS} && shift 2 && "$@"'
+        elsewhere = [*PRIVATE_MOUNTS, "sh", "-c", script, "sh", ROOT, bundle]
+        run_main_job(belfry, top, elsewhere, ca_file=None)
+
+
+def test_a_clone_installs_against_the_systems_libraries(belfry, tmp_path):
+    modules = ["glib-2.0", "icu-i18n", "jansson", "libcurl", "libmicrohttpd", "libmongoc-1.0"]
+    tools = [shutil.which(tool, path=SYSTEM["PATH"]) for tool in ("pkg-config", "cmake", "make")]
+    exists = [tools[0], "--exists", *modules, "libuv", "openssl", "rdkafka"]
+    require("the -dev packages", all(tools) and subprocess.run(exists, env=SYSTEM).returncode == 0)
+
+    clone, top = tmp_path / "clone", tmp_path / "prefix"
+    run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    run("cmake", "-S", clone, "-B", clone / "build", env=SYSTEM)
+    run("cmake", "--build", clone / "build", "--parallel", "2", env=SYSTEM)
+    run("cmake", "--install", clone / "build", "--prefix", top, env=SYSTEM)
+    shutil.rmtree(clone)
+    assert str(ROOT) not in run("ldd", *(top / "bin").iterdir(), env=SYSTEM)
+    run_main_job(belfry, top)
