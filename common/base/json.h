@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
@@ -39,4 +40,13 @@ static inline json_t *bf_json_child(json_t *object, const char *key)
         json_object_set_new(object, key, json_object());
     json_t *child = json_object_get(object, key);
     return json_is_object(child) ? child : NULL;
+}
+
+/* The value at a dotted path. NULL if it is absent or null. */
+static inline json_t *bf_json_at(const json_t *object, const char *path)
+{
+    for (const char *dot; (dot = strchr(path, '.')) != NULL; path = dot + 1)
+        object = json_object_getn(object, path, (size_t)(dot - path));
+    json_t *value = json_object_get(object, path);
+    return json_is_null(value) ? NULL : value;
 }

@@ -45,6 +45,16 @@ int bf_kinds_parse(const char *names, unsigned *kinds_r, struct bf_error *err)
     return 0;
 }
 
+json_t *bf_kinds_to_json(unsigned kinds)
+{
+    json_t *names = json_array();
+
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++)
+        if (kinds & BF_KIND_BIT(kind))
+            json_array_append_new(names, json_string(kind_names[kind]));
+    return names;
+}
+
 const char *bf_priority_name(enum bf_priority priority)
 {
     return priority_names[priority];

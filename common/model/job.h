@@ -16,6 +16,9 @@ int bf_kind_find(const char *name);
 /* Names separated by commas, to a set of BF_KIND_BIT(). NULL means all. */
 int bf_kinds_parse(const char *names, unsigned *kinds_r, struct bf_error *err);
 
+/* The names of a set of kinds, as an array. */
+json_t *bf_kinds_to_json(unsigned kinds);
+
 /* Most urgent first. Bulk is for broadcasts, which yield to every reminder. */
 enum bf_priority {
     BF_PRIORITY_HIGH,

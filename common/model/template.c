@@ -13,14 +13,6 @@ struct rendering {
 
 static int render(json_t *part, const struct rendering *rendering, json_t **value_r);
 
-static const json_t *find_field(const json_t *fields, const char *path)
-{
-    for (const char *dot; (dot = strchr(path, '.')) != NULL; path = dot + 1)
-        fields = json_object_getn(fields, path, (size_t)(dot - path));
-    const json_t *value = json_object_get(fields, path);
-    return json_is_null(value) ? NULL : value;
-}
-
 /* Returns 0 if an optional field is absent. */
 static int append_field(GString *text, char *name, const struct rendering *rendering)
 {
@@ -33,7 +25,7 @@ static int append_field(GString *text, char *name, const struct rendering *rende
     if (rendering->fields == NULL)
         return 1;
 
-    const json_t *value = find_field(rendering->fields, name);
+    const json_t *value = bf_json_at(rendering->fields, name);
     if (value == NULL)
         return optional ? 0
                         : bf_error_invalid(rendering->err, name, "the template needs this field");

@@ -36,6 +36,7 @@ int64_t bf_bson_integer(const bson_t *document, const char *path);
 bool bf_bson_is_true(const bson_t *document, const char *path);
 int64_t bf_bson_time(const bson_t *document, const char *path, int64_t fallback);
 bf_id *bf_bson_id(const bson_t *document, const char *path);
+bf_id *bf_bson_value_id(const bson_iter_t *value);
 /* A view of the document or array under `value`. False if it is neither. */
 bool bf_bson_view(const bson_iter_t *value, bson_t *view_r);
 

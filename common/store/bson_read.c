@@ -55,23 +55,27 @@ static bool holds_integer(const bson_iter_t *value)
             fabs(number) <= EXACT_DOUBLE_MAX);
 }
 
-bf_id *bf_bson_id(const bson_t *document, const char *path)
+bf_id *bf_bson_value_id(const bson_iter_t *value)
 {
-    bson_iter_t value;
     uint32_t length;
     char hex[25];
 
-    if (!bf_bson_find(document, path, &value))
-        return NULL;
-    if (BSON_ITER_HOLDS_OID(&value)) {
-        bson_oid_to_string(bson_iter_oid(&value), hex);
+    if (BSON_ITER_HOLDS_OID(value)) {
+        bson_oid_to_string(bson_iter_oid(value), hex);
         return bf_id_new(BF_ID_OBJECT, hex);
     }
-    if (BSON_ITER_HOLDS_UTF8(&value)) {
-        const char *text = bson_iter_utf8(&value, &length);
+    if (BSON_ITER_HOLDS_UTF8(value)) {
+        const char *text = bson_iter_utf8(value, &length);
         return bf_id_new_string(text, length);
     }
-    return holds_integer(&value) ? bf_id_new_integer(bson_iter_as_int64(&value)) : NULL;
+    return holds_integer(value) ? bf_id_new_integer(bson_iter_as_int64(value)) : NULL;
+}
+
+bf_id *bf_bson_id(const bson_t *document, const char *path)
+{
+    bson_iter_t value;
+
+    return bf_bson_find(document, path, &value) ? bf_bson_value_id(&value) : NULL;
 }
 
 bool bf_bson_view(const bson_iter_t *value, bson_t *view_r)

@@ -60,11 +60,8 @@ int bf_control_set_start(bf_store *store, int64_t start_at_ms, struct bf_error *
 
 int bf_control_set_paused(bf_store *store, unsigned kinds, bool paused, struct bf_error *err)
 {
-    g_autoptr(json_t) names = json_array();
+    g_autoptr(json_t) names = bf_kinds_to_json(kinds);
 
-    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++)
-        if (kinds & BF_KIND_BIT(kind))
-            json_array_append_new(names, json_string(bf_kind_name(kind)));
     return upsert(
         store, "pause",
         bf_bson(paused ? "{ $addToSet: { kinds: { $each: %j } } }" : "{ $pullAll: { kinds: %j } }",

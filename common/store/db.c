@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/log.h"
+
 #define AUTHENTICATION_CURE "check the user, password and authSource in --mongo-uri"
 
 struct bf_cursor {
@@ -32,6 +34,8 @@ int bf_db_fail(const bf_store *store, const bson_error_t *cause, struct bf_error
     if (cause->domain == MONGOC_ERROR_CLIENT && cause->code == MONGOC_ERROR_CLIENT_AUTHENTICATE)
         return bf_error_set(err, "MongoDB at %s refused the login; " AUTHENTICATION_CURE " (%s)",
                             store->address, cause->message);
+    if (strstr(cause->message, "hint provided does not correspond") != NULL)
+        return bf_error_set(err, "MongoDB at %s lacks an index; run `belfry init`", store->address);
     /* The server's text quotes the key, which may be a device token. */
     if (cause->code == MONGOC_ERROR_DUPLICATE_KEY)
         return bf_error_set(err, "MongoDB: the write collides with a unique index");
@@ -133,6 +137,39 @@ int bf_db_insert(bf_store *store, const char *collection, bson_t *document, stru
     return bf_db_fail(store, &cause, err);
 }
 
+/* Unless the write concern failed too, a duplicate is as durable as what was inserted. */
+static bool has_only_duplicates(const bson_t *reply)
+{
+    bson_iter_t errors, item;
+    bson_t error;
+    int count = 0;
+
+    if (bf_bson_find(reply, "writeConcernErrors.0", &errors) ||
+        !bf_bson_find(reply, "writeErrors", &errors) || !bson_iter_recurse(&errors, &item))
+        return false;
+    for (; bson_iter_next(&item) && bf_bson_view(&item, &error); count++)
+        if (bf_bson_integer(&error, "code") != MONGOC_ERROR_DUPLICATE_KEY)
+            return false;
+    return count > 0;
+}
+
+int bf_db_insert_missing(bf_store *store, const char *collection, const GPtrArray *documents,
+                         struct bf_error *err)
+{
+    if (documents->len == 0)
+        return 0;
+    g_auto(bf_db) db = bf_db_open(store, collection);
+    g_autoptr(bson_t) options = bf_bson("{ ordered: false, validate: false }");
+    bson_error_t cause;
+    bson_t reply;
+    bool done = mongoc_collection_insert_many(db.collection, (const bson_t **)documents->pdata,
+                                              documents->len, options, &reply, &cause) ||
+                has_only_duplicates(&reply);
+
+    bson_destroy(&reply);
+    return done ? 0 : bf_db_fail(store, &cause, err);
+}
+
 typedef bool update_fn(mongoc_collection_t *, const bson_t *, const bson_t *, const bson_t *,
                        bson_t *, bson_error_t *);
 
@@ -232,4 +269,27 @@ int bf_db_resolve_id(bf_store *store, const char *collection, const char *text, 
         return -1;
     *id_r = best < candidates->len ? bf_id_copy(candidates->pdata[best]) : NULL;
     return 0;
+}
+
+GPtrArray *bf_db_page_ids(bf_store *store, const char *collection, bson_t *filter,
+                          const bf_id *after, size_t limit, struct bf_error *err)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    bson_t *options =
+        bf_bson("{ projection: { _id: 1 }, sort: { _id: 1 }, hint: { _id: 1 }, batchSize: %l }",
+                (int64_t)limit + 1);
+
+    /* Not $gt, which matches only ids of the same type. */
+    if (after != NULL)
+        bf_bson_add(options, "{ min: { _id: %i } }", after);
+    g_autoptr(bf_cursor) cursor = bf_db_find(store, collection, filter, options);
+    for (const bson_t *document; ids->len < limit && (document = bf_cursor_next(cursor)) != NULL;) {
+        g_autoptr(bf_id) id = bf_bson_id(document, "_id");
+        if (id == NULL)
+            bf_log_warn("a document is skipped", "collection", collection, "reason",
+                        "its _id is not " BF_ID_RULE);
+        else if (after == NULL || !bf_id_equal(id, after))
+            g_ptr_array_add(ids, g_steal_pointer(&id));
+    }
+    return bf_cursor_check(cursor, err) < 0 ? NULL : g_steal_pointer(&ids);
 }

@@ -67,6 +67,9 @@ int64_t bf_db_update_one(bf_store *store, const char *collection, bson_t *filter
 int64_t bf_db_update_many(bf_store *store, const char *collection, bson_t *filter, bson_t *update,
                           bson_t *options, struct bf_error *err);
 int64_t bf_db_delete(bf_store *store, const char *collection, bson_t *filter, struct bf_error *err);
+/* Inserts those of `documents` (bson_t *) whose _id is new. Returns 0 or -1. */
+int bf_db_insert_missing(bf_store *store, const char *collection, const GPtrArray *documents,
+                         struct bf_error *err);
 /* findAndModify. *document_r is the document after the update, or NULL if none matched. */
 int bf_db_modify(bf_store *store, const char *collection, bson_t *filter, bson_t *update,
                  bson_t **document_r, struct bf_error *err);
@@ -76,3 +79,6 @@ int bf_db_command(bf_store *store, bson_t *command, bson_t **reply_r, struct bf_
 /* The stored id that text from a URL or a command means; *id_r is NULL if there is none. */
 int bf_db_resolve_id(bf_store *store, const char *collection, const char *text, bf_id **id_r,
                      struct bf_error *err);
+/* Up to `limit` ids that follow `after` (NULL: from the start) in the _id index, across types. */
+GPtrArray *bf_db_page_ids(bf_store *store, const char *collection, bson_t *filter,
+                          const bf_id *after, size_t limit, struct bf_error *err);

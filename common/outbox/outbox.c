@@ -1,0 +1,130 @@
+#include "common/outbox/outbox.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/queue/producer.h"
+
+/* Well within BF_PUBLISH_GRACE_MS, so that another creator does not publish the same jobs. */
+#define FLUSH_AFTER_MS 200
+
+struct bf_outbox {
+    bf_store *store;
+    bf_producer *producer;
+    int64_t flush_at_ms; /* monotonic; BF_NEVER if nothing is under way */
+};
+
+bf_outbox *bf_outbox_new(bf_store *store, const bf_queue *queue, struct bf_error *err)
+{
+    bf_producer *producer = bf_producer_new(queue, err);
+
+    if (producer == NULL)
+        return NULL;
+    bf_outbox *outbox = g_new(bf_outbox, 1);
+    *outbox = (bf_outbox){ store, producer, BF_NEVER };
+    return outbox;
+}
+
+void bf_outbox_free(bf_outbox *outbox)
+{
+    if (outbox == NULL)
+        return;
+    bf_producer_free(outbox->producer);
+    g_free(outbox);
+}
+
+int bf_outbox_check(bf_outbox *outbox, unsigned kinds, struct bf_error *err)
+{
+    return bf_producer_check(outbox->producer, kinds, err);
+}
+
+int bf_outbox_flush(bf_outbox *outbox, struct bf_error *err)
+{
+    g_autoptr(GPtrArray) delivered = g_ptr_array_new_with_free_func(g_free);
+    int flushed = bf_producer_flush(outbox->producer, delivered, err);
+
+    outbox->flush_at_ms = BF_NEVER;
+    return bf_jobs_mark_published(outbox->store, delivered, err) < 0 ? -1 : flushed;
+}
+
+int bf_outbox_publish(bf_outbox *outbox, enum bf_kind kind, const char *job_id, const char *message,
+                      struct bf_error *err)
+{
+    int64_t now_ms = bf_clock_monotonic();
+
+    if (bf_producer_send(outbox->producer, kind, job_id, message, err) < 0)
+        return -1;
+    outbox->flush_at_ms = MIN(outbox->flush_at_ms, now_ms + FLUSH_AFTER_MS);
+    return now_ms >= outbox->flush_at_ms ? bf_outbox_flush(outbox, err) : 0;
+}
+
+int bf_outbox_reopen(bf_outbox *outbox, const char *job_id, enum bf_reopening why,
+                     struct bf_error *err)
+{
+    int reopened = bf_jobs_reopen(outbox->store, job_id, why, err);
+    g_autoptr(bf_job) job = NULL;
+    enum bf_job_status status;
+
+    if (reopened <= 0)
+        return reopened;
+    if (bf_jobs_get(outbox->store, job_id, &status, &job, err) < 0)
+        return -1;
+    if (job == NULL)
+        return bf_error_set(err, "job %s cannot be read by this release", job_id);
+    g_autofree char *message = bf_job_encode(job);
+    return bf_outbox_publish(outbox, job->kind, job_id, message, err) < 0 ? -1 : 1;
+}
+
+/* NULL on failure. It has no ids at the series' end. */
+static bf_job *cut_shard(bf_store *store, const struct bf_series *series, const bf_job *last,
+                         int64_t sequence, struct bf_error *err)
+{
+    const bf_id *after = last != NULL ? last->ids->pdata[last->ids->len - 1] : NULL;
+    g_autoptr(GPtrArray) ids =
+        series->read_page(store, series->parent, after, series->shard_size, err);
+    size_t bytes = 0;
+
+    if (ids == NULL)
+        return NULL;
+    g_autofree char *id =
+        g_strdup_printf("%s-%s-%" PRId64, bf_kind_name(series->kind), series->parent, sequence);
+    bf_job *shard = bf_job_new(id, series->kind, series->due_ms, series->priority);
+    shard->parent = g_strdup(series->parent);
+    for (guint i = 0; i < ids->len && !bf_job_is_full(i, bytes, series->shard_size); i++) {
+        bytes += strlen(ids->pdata[i]);
+        g_ptr_array_add(shard->ids, g_steal_pointer(&ids->pdata[i]));
+    }
+    return shard;
+}
+
+int64_t bf_outbox_extend(bf_outbox *outbox, const struct bf_series *series, int64_t limit,
+                         struct bf_error *err)
+{
+    g_autoptr(bf_job) last = NULL;
+    int64_t sequence = BF_NO_SEQUENCE, added = 0;
+
+    while (added < limit) {
+        if (last == NULL &&
+            bf_jobs_last_shard(outbox->store, series->parent, &last, &sequence, err) < 0)
+            return -1;
+        bf_job *shard = cut_shard(outbox->store, series, last, ++sequence, err);
+        bf_job_free(last);
+        last = shard;
+        if (shard == NULL)
+            return -1;
+        if (shard->ids->len == 0)
+            break;
+
+        g_autofree char *message = bf_job_encode(shard);
+        int inserted = bf_jobs_insert(outbox->store, shard, message, sequence, err);
+        if (inserted < 0 ||
+            (inserted > 0 && bf_outbox_publish(outbox, shard->kind, shard->id, message, err) < 0))
+            return -1;
+        added += inserted;
+        /* Another process stored this shard first, perhaps with other ids: go on from theirs. */
+        if (inserted == 0)
+            g_clear_pointer(&last, bf_job_free);
+    }
+    return bf_outbox_flush(outbox, err) < 0 ? -1 : added;
+}

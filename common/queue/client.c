@@ -1,0 +1,92 @@
+#include "common/queue/client.h"
+
+#include <string.h>
+
+#include "common/base/log.h"
+
+/* On librdkafka's threads. Its lines would flood an outage, which we report once ourselves. */
+static void on_log(const rd_kafka_t *handle, int level G_GNUC_UNUSED, const char *facility,
+                   const char *line)
+{
+    struct bf_client *client = rd_kafka_opaque(handle);
+    const char *after_thread = strstr(line, "]: ");
+
+    bf_log_debug("librdkafka", "facility", facility, "detail", line);
+    if (strcmp(facility, "FAIL") != 0)
+        return;
+    uv_mutex_lock(&client->lock);
+    g_strlcpy(client->last_failure, after_thread != NULL ? after_thread + 3 : line,
+              sizeof(client->last_failure));
+    uv_mutex_unlock(&client->lock);
+}
+
+int bf_client_init(struct bf_client *client, const bf_queue *queue, rd_kafka_type_t type,
+                   rd_kafka_conf_t *conf, struct bf_error *err)
+{
+    char problem[512];
+
+    client->queue = queue;
+    uv_mutex_init(&client->lock);
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    client->handle = rd_kafka_new(type, conf, problem, sizeof(problem));
+    if (client->handle != NULL)
+        return 0;
+    rd_kafka_conf_destroy(conf);
+    return bf_error_invalid(err, "--kafka-config", "%s", problem);
+}
+
+void bf_client_clear(struct bf_client *client)
+{
+    if (client->handle != NULL)
+        rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    uv_mutex_destroy(&client->lock);
+}
+
+int bf_client_fail(struct bf_client *client, rd_kafka_resp_err_t code, struct bf_error *err)
+{
+    /* The broker's own codes are positive. */
+    if (code > 0)
+        return bf_error_set(err, "Kafka: %s", rd_kafka_err2str(code));
+    uv_mutex_lock(&client->lock);
+    bf_error_set(err,
+                 "cannot reach Kafka at %s; check that it runs, --kafka-brokers and "
+                 "--kafka-config (%s)",
+                 bf_queue_brokers(client->queue),
+                 *client->last_failure != '\0' ? client->last_failure : rd_kafka_err2str(code));
+    uv_mutex_unlock(&client->lock);
+    return -1;
+}
+
+int bf_client_find_topic(struct bf_client *client, enum bf_kind kind, struct bf_error *err)
+{
+    const char *name = bf_queue_topic(client->queue, kind);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client->handle, name, NULL);
+    const struct rd_kafka_metadata *metadata = NULL;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(client->handle, 0, topic, &metadata, BF_KAFKA_TIMEOUT_MS);
+    int partitions = 0;
+
+    rd_kafka_topic_destroy(topic);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return bf_client_fail(client, code, err);
+    if (metadata->topic_cnt == 1) {
+        code = metadata->topics[0].err;
+        partitions = metadata->topics[0].partition_cnt;
+    }
+    rd_kafka_metadata_destroy(metadata);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+        return bf_error_set(err, "Kafka: topic %s: %s", name, rd_kafka_err2str(code));
+    return partitions;
+}
+
+int bf_client_partitions(struct bf_client *client, enum bf_kind kind, struct bf_error *err)
+{
+    int partitions = bf_client_find_topic(client, kind, err);
+
+    if (partitions == 0)
+        return bf_error_set(err,
+                            "Kafka has no topic %s; run `belfry init`, or check --topic-prefix",
+                            bf_queue_topic(client->queue, kind));
+    return partitions;
+}

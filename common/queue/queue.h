@@ -1,0 +1,16 @@
+/* How to reach Kafka. It never changes once open. Thread: any. */
+#pragma once
+
+#include "common/base/settings.h"
+#include "common/model/job.h"
+
+typedef struct bf_queue bf_queue;
+
+/* Checks the settings and reads --kafka-config, but does not connect. NULL on failure. */
+bf_queue *bf_queue_open(const struct bf_queue_settings *settings, struct bf_error *err);
+void bf_queue_close(bf_queue *queue);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_queue, bf_queue_close)
+
+const char *bf_queue_topic(const bf_queue *queue, enum bf_kind kind);
+const char *bf_queue_group(const bf_queue *queue, enum bf_kind kind);
+const char *bf_queue_brokers(const bf_queue *queue);
