@@ -6,6 +6,8 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
+#define STARTING "starting"
+
 struct bf_health {
     _Atomic int64_t stuck_at_ms; /* monotonic */
     uv_mutex_t lock;
@@ -44,7 +46,8 @@ void bf_health_report(bf_health *health, const char *subject, const char *proble
     g_autofree char *valid = problem != NULL ? g_utf8_make_valid(problem, -1) : NULL;
 
     uv_mutex_lock(&health->lock);
-    bool was_wrong = json_object_get(health->problems, subject) != NULL;
+    const char *before = bf_json_string(health->problems, subject);
+    bool was_wrong = before != NULL && !g_str_equal(before, STARTING);
     if (valid != NULL)
         json_object_set_new(health->problems, subject, json_string(valid));
     else
@@ -55,6 +58,13 @@ void bf_health_report(bf_health *health, const char *subject, const char *proble
         bf_log_warn("not ready", "subject", subject, "problem", problem);
     else if (problem == NULL && was_wrong)
         bf_log_info("recovered", "subject", subject);
+}
+
+void bf_health_report_starting(bf_health *health, const char *subject)
+{
+    uv_mutex_lock(&health->lock);
+    json_object_set_new(health->problems, subject, json_string(STARTING));
+    uv_mutex_unlock(&health->lock);
 }
 
 json_t *bf_health_problems(bf_health *health)

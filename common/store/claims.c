@@ -209,6 +209,22 @@ int64_t bf_claims_fail(bf_store *store, const char *job_id, int64_t now_ms, cons
                              NULL, err);
 }
 
+int bf_claims_disown_copies(bf_store *store, const bf_job *job, int64_t now_ms,
+                            struct bf_error *err)
+{
+    const struct bf_schema *schema = &store->schema;
+    bson_t *filter = bf_owned_by(schema, job->id);
+
+    bf_bson_add(filter, "{ _id: { $nin: %I }, %k: { $lte: %t } }", job->ids, schema->reminders.time,
+                now_ms);
+    int64_t count = bf_db_update_many(
+        store, schema->reminders.collection, filter,
+        bf_bson("{ $set: { %k: 'scheduled' } }", schema->reminders.state),
+        bf_bson("{ hint: { %k: 1, %k: 1 } }", schema->reminders.state, schema->reminders.time),
+        err);
+    return count < 0 ? -1 : 0;
+}
+
 int64_t bf_claims_count_excluded(bf_store *store, int64_t start_at_ms, struct bf_error *err)
 {
     return bf_db_count(store, store->schema.reminders.collection,

@@ -35,6 +35,10 @@ int64_t bf_claims_count(bf_store *store, const bf_job *job, struct bf_error *err
 /* Fails what the job owns and is due by `now_ms`. A NULL id stands for no job at all. */
 int64_t bf_claims_fail(bf_store *store, const char *job_id, int64_t now_ms, const char *reason,
                        struct bf_error *err);
+/* An app that copies a reminder copies our fields too. Schedules what names the job as its owner
+ * and is not on its list. */
+int bf_claims_disown_copies(bf_store *store, const bf_job *job, int64_t now_ms,
+                            struct bf_error *err);
 
 /* For `belfry init` and `belfry check`. Each returns a count, or -1. */
 int64_t bf_claims_count_excluded(bf_store *store, int64_t start_at_ms, struct bf_error *err);

@@ -1,0 +1,14 @@
+/* The commands of `belfry`. A new one is a file in commands/, and a row in main.c. */
+#pragma once
+
+#include "common/base/settings.h"
+
+struct bf_command {
+    struct bf_usage usage; /* its name is "belfry WORD"; its summary's first line is for the list */
+    /* Returns the exit code, or -1 with `err` set. Results go to stdout. */
+    int (*run)(const struct bf_settings *settings, struct bf_error *err);
+};
+
+extern const struct bf_command bf_init_command;
+extern const struct bf_command bf_check_command;
+extern const struct bf_command bf_send_command;
