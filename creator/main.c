@@ -1,0 +1,77 @@
+#include "common/admin/admin.h"
+#include "common/base/clock.h"
+#include "common/model/rank.h"
+#include "creator/watch.h"
+
+static const struct bf_usage usage = {
+    .name = "belfry-creator",
+    .arguments = "[KIND...]",
+    .max_arguments = BF_KIND_COUNT,
+    .summary = "Queues the work that is due as Kafka jobs, and exits: run it each minute.\n"
+               "KIND is reminders, broadcasts or ranks; the default is all.",
+    .settings = BF_STORE_SETTINGS BF_QUEUE_SETTINGS
+    "look-ahead shard-size rank-at rank-tiers as-of time-zone dry-run watch admin-listen ",
+};
+
+static int check_settings(const struct bf_settings *settings, unsigned *kinds_r,
+                          struct bf_error *err)
+{
+    g_autofree char *names = g_strjoinv(",", settings->arguments);
+    int64_t as_of_ms = settings->creator.as_of_ms;
+    struct bf_tiers tiers;
+
+    if (bf_kinds_parse(names, kinds_r, err) < 0)
+        return -1;
+    if (bf_tiers_parse(settings->creator.rank_tiers, &tiers, err) < 0)
+        return bf_error_prefix(err, "--rank-tiers");
+    if (as_of_ms > bf_clock_now())
+        return bf_error_invalid(err, "--as-of", "%s is in the future", bf_time_text(as_of_ms).text);
+    if (as_of_ms != BF_TIME_UNSET && !(*kinds_r & BF_KIND_BIT(BF_KIND_RANKS)))
+        return bf_error_invalid(err, "--as-of", "is for ranks, which this pass leaves out");
+    if (settings->creator.watch && (settings->dry_run || as_of_ms != BF_TIME_UNSET))
+        return bf_error_invalid(err, "--watch", "cannot go with --dry-run or --as-of");
+    return 0;
+}
+
+static int stay(struct bf_pass *pass, const char *admin_address, struct bf_error *err)
+{
+    g_autoptr(bf_health) health = bf_health_new();
+
+    bf_health_report_starting(health, "pass");
+    g_autoptr(bf_admin) admin =
+        bf_admin_start(&(struct bf_admin_options){ admin_address, health, pass->store }, err);
+    return admin == NULL ? -1 : bf_watch(pass, health, err);
+}
+
+static int run(const struct bf_settings *settings, struct bf_error *err)
+{
+    g_autoptr(bf_store) store = NULL;
+    g_autoptr(bf_queue) queue = NULL;
+    g_autoptr(bf_outbox) outbox = NULL;
+    unsigned kinds;
+
+    if (check_settings(settings, &kinds, err) < 0 ||
+        (store = bf_store_open(&settings->store, err)) == NULL ||
+        (queue = bf_queue_open(&settings->queue, err)) == NULL ||
+        (!settings->dry_run && (outbox = bf_outbox_new(store, queue, err)) == NULL))
+        return -1;
+
+    struct bf_pass pass = {
+        .store = store,
+        .outbox = outbox,
+        .settings = &settings->creator,
+        .time_zone = settings->time_zone,
+        .kinds = kinds,
+        .is_watching = settings->creator.watch,
+    };
+    return pass.is_watching ? stay(&pass, settings->admin_listen, err) : bf_pass_run(&pass, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct bf_settings settings;
+    struct bf_error err;
+
+    bf_settings_load(&usage, argc, argv, &settings);
+    return run(&settings, &err) < 0 ? bf_exit_code(&err) : 0;
+}
