@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/one_push.h"
@@ -13,7 +14,7 @@
 #include "common/store/survey.h"
 #include "common/store/templates.h"
 
-/* It belongs to no device, and with validate_only nothing is delivered anyway. */
+/* It belongs to no device, so nothing is delivered. */
 #define TRIAL_TOKEN "belfry-check"
 
 enum grade { OK, NOTE, FAIL };
@@ -133,7 +134,8 @@ static void check_kafka(const bf_queue *queue, struct findings *findings)
 static void check_provider(const bf_accounts *accounts, const struct bf_provider *provider,
                            struct findings *findings)
 {
-    g_autoptr(json_t) message = provider->can_validate ? json_object() : NULL;
+    const char *expected = provider->trial_refusal;
+    g_autoptr(json_t) message = provider->can_validate || expected != NULL ? json_object() : NULL;
     struct bf_one_push push = { message, { (char *)provider->name, TRIAL_TOKEN }, true };
     struct bf_verdict verdict;
     struct bf_error err;
@@ -144,7 +146,9 @@ static void check_provider(const bf_accounts *accounts, const struct bf_provider
     }
     g_free(verdict.replaced_by);
     /* A complaint about the made-up token shows that the credentials got us that far. */
-    if (verdict.outcome == BF_OUTCOME_RETRY || verdict.outcome == BF_OUTCOME_UNKNOWN)
+    if (verdict.outcome == BF_OUTCOME_RETRY || verdict.outcome == BF_OUTCOME_UNKNOWN ||
+        (expected != NULL && verdict.outcome == BF_OUTCOME_REFUSED &&
+         strstr(verdict.reason, expected) == NULL))
         find(findings, FAIL, provider->name, "%s; check %s, --%s-url and --ca-file", verdict.reason,
              provider->setting, provider->name);
     else

@@ -266,6 +266,7 @@ static void judge(const struct bf_http_reply *reply, const struct bf_device *dev
 const struct bf_provider bf_apns = {
     .name = "apns",
     .setting = "--apns-key",
+    .trial_refusal = "BadDeviceToken",
     .open = open_account,
     .close = close_account,
     .sign = sign,

@@ -49,6 +49,8 @@ struct bf_provider {
     const char *name;
     const char *setting; /* the flag that turns it on */
     bool can_validate;   /* it can check a push without delivering it */
+    /* If only a push can try its credentials: how it refuses a made-up token when they work. */
+    const char *trial_refusal;
 
     /* Returns 1, or 0 if no setting asks for this provider, or -1. */
     int (*open)(const struct bf_push_settings *settings, struct bf_account *account,
