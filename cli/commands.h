@@ -12,3 +12,7 @@ struct bf_command {
 extern const struct bf_command bf_init_command;
 extern const struct bf_command bf_check_command;
 extern const struct bf_command bf_send_command;
+extern const struct bf_command bf_pause_command;
+extern const struct bf_command bf_resume_command;
+extern const struct bf_command bf_health_command;
+extern const struct bf_command bf_quiet_command;

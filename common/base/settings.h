@@ -66,6 +66,10 @@ struct bf_command_settings {
     const char *title;
     const char *body;
     const char *message_file;
+    bool ready;
+    const char *kind, *status, *reason, *user;
+    const char *from, *to;
+    int64_t limit;
 };
 
 struct bf_settings {

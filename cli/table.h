@@ -1,0 +1,26 @@
+/* Output for people. Whatever goes through here is shown as text: it cannot steer a terminal. */
+#pragma once
+
+#include "common/base/json.h"
+
+typedef struct bf_table bf_table;
+
+/* `headings` are separated by tabs; one that starts with ">" is aligned right. A table whose
+ * headings are all empty has no heading row. */
+bf_table *bf_table_new(const char *headings);
+void bf_table_free(bf_table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_table, bf_table_free)
+
+/* Cells fill the rows from left to right. NULL is shown as "-". */
+void bf_table_text(bf_table *table, const char *text);
+void bf_table_number(bf_table *table, int64_t number);
+void bf_table_format(bf_table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* One cell for each of `keys`, which are separated by spaces: the string or number there. */
+void bf_table_fields(bf_table *table, const json_t *object, const char *keys);
+/* Prints it after an empty line, unless it is the first output. One with no rows prints nothing. */
+void bf_table_print(const bf_table *table);
+
+void bf_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The same, after an empty line. */
+void bf_print_paragraph(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void bf_print_json(const json_t *value);
