@@ -27,7 +27,7 @@ static int queue(struct bf_pass *pass, const bf_broadcast *broadcast, struct bf_
 {
     g_autofree char *job_id = bf_broadcast_first_job(broadcast->id);
     g_autoptr(bf_job) job =
-        bf_job_new(job_id, BF_KIND_BROADCASTS, broadcast->time_ms, BF_PRIORITY_BULK);
+        bf_job_new(job_id, BF_KIND_BROADCASTS, broadcast->time_ms, BF_PRIORITY_HIGH);
 
     job->parent = g_strdup(broadcast->id);
     g_autofree char *message = bf_job_encode(job);

@@ -128,3 +128,15 @@ int64_t bf_outbox_extend(bf_outbox *outbox, const struct bf_series *series, int6
     }
     return bf_outbox_flush(outbox, err) < 0 ? -1 : added;
 }
+
+static int publish_entry(enum bf_kind kind, const char *id, const char *message, void *outbox,
+                         struct bf_error *err)
+{
+    return bf_outbox_publish(outbox, kind, id, message, err);
+}
+
+int bf_outbox_publish_left(bf_outbox *outbox, const struct bf_series *series, struct bf_error *err)
+{
+    return bf_jobs_each_unpublished_shard(outbox->store, series->parent, publish_entry, outbox,
+                                          err);
+}

@@ -41,3 +41,5 @@ struct bf_series {
 /* Stores and publishes up to `limit` more shards. Returns how many: fewer at the series' end. */
 int64_t bf_outbox_extend(bf_outbox *outbox, const struct bf_series *series, int64_t limit,
                          struct bf_error *err);
+/* Publishes the shards that a crash has left unpublished, without waiting for a creator. */
+int bf_outbox_publish_left(bf_outbox *outbox, const struct bf_series *series, struct bf_error *err);

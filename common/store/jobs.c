@@ -136,12 +136,11 @@ static bson_t *stranded_by(unsigned kinds, int64_t time_ms)
                    time_ms, names);
 }
 
-int bf_jobs_each_stranded(bf_store *store, unsigned kinds, bf_outbox_entry_fn *visit, void *context,
-                          struct bf_error *err)
+static int visit_each(bf_store *store, bson_t *filter, bf_outbox_entry_fn *visit, void *context,
+                      struct bf_error *err)
 {
-    g_autoptr(bf_cursor) cursor =
-        bf_db_find(store, BF_JOBS, stranded_by(kinds, bf_clock_now()),
-                   bf_bson("{ hint: { status: 1, repairAt: 1 }, batchSize: 100 }"));
+    g_autoptr(bf_cursor) cursor = bf_db_find(
+        store, BF_JOBS, filter, bf_bson("{ hint: { status: 1, repairAt: 1 }, batchSize: 100 }"));
 
     for (const bson_t *document; (document = bf_cursor_next(cursor)) != NULL;) {
         int kind = bf_kind_find(bf_bson_string(document, "kind"));
@@ -153,6 +152,19 @@ int bf_jobs_each_stranded(bf_store *store, unsigned kinds, bf_outbox_entry_fn *v
             return -1;
     }
     return bf_cursor_check(cursor, err);
+}
+
+int bf_jobs_each_stranded(bf_store *store, unsigned kinds, bf_outbox_entry_fn *visit, void *context,
+                          struct bf_error *err)
+{
+    return visit_each(store, stranded_by(kinds, bf_clock_now()), visit, context, err);
+}
+
+int bf_jobs_each_unpublished_shard(bf_store *store, const char *parent, bf_outbox_entry_fn *visit,
+                                   void *context, struct bf_error *err)
+{
+    return visit_each(store, bf_bson("{ status: 'pending', parent: %s, published: false }", parent),
+                      visit, context, err);
 }
 
 int64_t bf_jobs_count_unpublished(bf_store *store, unsigned kinds, int64_t by_ms,

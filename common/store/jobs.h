@@ -38,6 +38,9 @@ typedef int bf_outbox_entry_fn(enum bf_kind kind, const char *id, const char *me
 /* Each unfinished job with no lease that is unpublished, or so overdue that Kafka may lack it. */
 int bf_jobs_each_stranded(bf_store *store, unsigned kinds, bf_outbox_entry_fn *visit, void *context,
                           struct bf_error *err);
+/* Each shard of a rank run or broadcast that is not known to be in Kafka. */
+int bf_jobs_each_unpublished_shard(bf_store *store, const char *parent, bf_outbox_entry_fn *visit,
+                                   void *context, struct bf_error *err);
 /* How many are unpublished and will count as stranded by `by_ms`. */
 int64_t bf_jobs_count_unpublished(bf_store *store, unsigned kinds, int64_t by_ms,
                                   struct bf_error *err);

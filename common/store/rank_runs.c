@@ -23,6 +23,15 @@ int bf_rank_runs_exist_since(bf_store *store, int64_t time_ms, struct bf_error *
                             bf_bson("{ limit: 1 }"), err);
 }
 
+int bf_rank_runs_are_newer(bf_store *store, const struct bf_rank_run *run, struct bf_error *err)
+{
+    bson_t *filter =
+        bf_bson("{ $or: [{ asOf: { $gt: %t } }, { asOf: %t, startedAt: { $gt: %t } }] }",
+                run->as_of_ms, run->as_of_ms, run->started_ms);
+
+    return (int)bf_db_count(store, BF_RANK_RUNS, filter, bf_bson("{ limit: 1 }"), err);
+}
+
 int bf_rank_runs_start_daily(bf_store *store, int64_t tick_ms, int64_t now_ms, const char *tiers,
                              struct bf_error *err)
 {
@@ -71,6 +80,7 @@ static int find(bf_store *store, bson_t *filter, struct bf_rank_run *run_r, stru
     const char *id = bf_bson_string(document, "_id"), *tiers = bf_bson_string(document, "tiers");
     g_strlcpy(run_r->id, id != NULL ? id : "", sizeof(run_r->id));
     run_r->as_of_ms = bf_bson_time(document, "asOf", 0);
+    run_r->started_ms = bf_bson_time(document, "startedAt", 0);
     if (bf_tiers_parse(tiers != NULL ? tiers : "", &run_r->tiers, err) < 0)
         return bf_error_prefix(err, "the tiers of rank run %s", run_r->id);
     return 1;

@@ -7,6 +7,7 @@
 struct bf_rank_run {
     char id[48];
     int64_t as_of_ms;
+    int64_t started_ms;
     struct bf_tiers tiers;
 };
 
@@ -18,6 +19,8 @@ int bf_rank_runs_start_as_of(bf_store *store, int64_t as_of_ms, const char *tier
                              struct bf_error *err);
 /* Whether a run as of `time_ms` or later exists: 1, 0 or -1. */
 int bf_rank_runs_exist_since(bf_store *store, int64_t time_ms, struct bf_error *err);
+/* Whether one is as of a later time, or as of the same and started later: 1, 0 or -1. */
+int bf_rank_runs_are_newer(bf_store *store, const struct bf_rank_run *run, struct bf_error *err);
 
 /* These return 1 and the run, or 0 if there is none. */
 int bf_rank_runs_get(bf_store *store, const char *id, struct bf_rank_run *run_r,

@@ -1,0 +1,331 @@
+#include "executor/intake/intake.h"
+
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "executor/intake/watermark.h"
+
+/* Time to lease a job and read it, so that its first push can leave on the dot. */
+#define LEAD_MS 250
+/* Messages a turn: parsing a backlog at once would hold up sends. */
+#define POLL_LIMIT 32
+#define POLL_ANYWAY_MS 200
+/* A topic's memory limit: about 400 bytes each. */
+#define ENTRIES_MAX 20000
+
+struct partition {
+    struct bf_watermark watermark; /* first, so that a mark leads to its partition */
+    struct topic *topic;
+    int32_t number;
+    int64_t stored;
+    char *too_new;
+};
+
+struct topic {
+    bf_intake *intake;
+    enum bf_kind kind;
+    const char *name;
+    bf_consumer *consumer;
+    GHashTable *partitions; /* number -> struct partition */
+    GHashTable *entries;    /* job id -> bf_entry */
+};
+
+struct bf_intake {
+    uv_async_t wake;
+    struct topic topics[BF_KIND_COUNT];
+    bf_due_queue *queue;
+    int64_t poll_at_ms, last_rebalance_ms; /* monotonic */
+};
+
+#define EACH_TOPIC(topic, intake)                                                                  \
+    for (struct topic *topic = (struct topic *)(intake)->topics;                                   \
+         (topic) < (intake)->topics + BF_KIND_COUNT; (topic)++)                                    \
+        if ((topic)->consumer != NULL)
+
+static void free_entry(void *element)
+{
+    bf_entry *entry = element;
+
+    bf_due_queue_remove(entry);
+    g_slist_free(entry->marks);
+    g_free(entry->job_id);
+    g_free(entry->garbage);
+    g_free(entry);
+}
+
+static void free_partition(void *element)
+{
+    struct partition *partition = element;
+
+    bf_watermark_clear(&partition->watermark);
+    g_free(partition->too_new);
+    g_free(partition);
+}
+
+static void on_assigned(void *context, int32_t number)
+{
+    struct topic *topic = context;
+    struct partition *partition = g_new(struct partition, 1);
+
+    *partition = (struct partition){ .topic = topic, .number = number };
+    if (g_hash_table_contains(topic->partitions, GINT_TO_POINTER(number)))
+        g_free(partition);
+    else
+        g_hash_table_insert(topic->partitions, GINT_TO_POINTER(number), partition);
+    topic->intake->last_rebalance_ms = bf_clock_monotonic();
+}
+
+/* A job that is running ends under its lease, and its offset is then the next owner's affair. */
+static gboolean forget_partition(void *id G_GNUC_UNUSED, void *element, void *partition)
+{
+    bf_entry *entry = element;
+
+    for (GSList *link = entry->marks, *next; link != NULL; link = next) {
+        next = link->next;
+        if ((void *)((bf_mark *)link->data)->watermark == partition)
+            entry->marks = g_slist_delete_link(entry->marks, link);
+    }
+    return entry->marks == NULL && !entry->is_taken;
+}
+
+static void on_revoked(void *context, int32_t number)
+{
+    struct topic *topic = context;
+
+    g_hash_table_foreach_remove(topic->entries, forget_partition,
+                                g_hash_table_lookup(topic->partitions, GINT_TO_POINTER(number)));
+    g_hash_table_remove(topic->partitions, GINT_TO_POINTER(number));
+    topic->intake->last_rebalance_ms = bf_clock_monotonic();
+}
+
+static bf_entry *enter(struct topic *topic, const bf_job *job, bf_mark *mark)
+{
+    bf_entry *entry = g_hash_table_lookup(topic->entries, job->id);
+
+    if (entry == NULL) {
+        entry = g_new(bf_entry, 1);
+        *entry = (bf_entry){
+            .job_id = g_strdup(job->id),
+            .kind = topic->kind,
+            .priority = job->priority,
+            .due_ms = job->due_ms,
+            .size = job->ids->len,
+            .is_replay = true,
+        };
+        g_hash_table_insert(topic->entries, entry->job_id, entry);
+    }
+    entry->marks = g_slist_prepend(entry->marks, mark);
+    entry->came_again = entry->is_taken;
+    if (!entry->is_taken)
+        bf_due_queue_put(topic->intake->queue, entry, job->due_ms - (entry->size > 0 ? LEAD_MS : 0),
+                         0);
+    return entry;
+}
+
+static void enter_garbage(struct partition *partition, bf_mark *mark, const char *why)
+{
+    g_autofree char *id = g_strdup_printf("unreadable-%s-%d-%" PRId64, partition->topic->name,
+                                          partition->number, mark->offset);
+    g_autoptr(bf_job) job = bf_job_new(id, partition->topic->kind, 0, BF_PRIORITY_HIGH);
+    bf_entry *entry = enter(partition->topic, job, mark);
+
+    if (entry->garbage == NULL && !entry->is_taken)
+        entry->garbage = g_strconcat("its message is no job: ", why, NULL);
+}
+
+static void on_message(void *context, int32_t number, int64_t offset, const char *bytes,
+                       size_t length)
+{
+    struct topic *topic = context;
+    struct partition *partition = g_hash_table_lookup(topic->partitions, GINT_TO_POINTER(number));
+    g_autoptr(bf_job) job = NULL;
+    struct bf_error err;
+
+    if (partition == NULL)
+        return;
+    bf_mark *mark = bf_watermark_begin(&partition->watermark, offset);
+    enum bf_job_decoding decoding = bf_job_decode(bytes, length, &job, &err);
+
+    if (decoding == BF_JOB_DECODED && job->kind == topic->kind)
+        enter(topic, job, mark);
+    else if (decoding != BF_JOB_FROM_NEWER_RELEASE)
+        enter_garbage(partition, mark, job != NULL ? "it is of another topic's kind" : err.text);
+    else if (partition->too_new == NULL) /* Its mark stays, for an executor that can read it. */
+        partition->too_new =
+            g_strdup_printf("offset %" PRId64 " of %s partition %d waits for a newer executor: %s",
+                            offset, topic->name, number, err.text);
+}
+
+static void wake_loop(void *context)
+{
+    uv_async_send(&((struct topic *)context)->intake->wake);
+}
+
+static void on_woken(uv_async_t *wake)
+{
+    ((bf_intake *)wake->data)->poll_at_ms = 0;
+}
+
+bf_intake *bf_intake_new(uv_loop_t *loop, const bf_queue *queue, unsigned kinds,
+                         struct bf_error *err)
+{
+    bf_intake *intake = g_new0(bf_intake, 1);
+
+    intake->wake.data = intake;
+    uv_async_init(loop, &intake->wake, on_woken);
+    intake->queue = bf_due_queue_new();
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++) {
+        struct topic *topic = &intake->topics[kind];
+        struct bf_consumer_events events = { wake_loop, on_assigned, on_revoked, on_message,
+                                             topic };
+
+        if (!(kinds & BF_KIND_BIT(kind)))
+            continue;
+        *topic = (struct topic){ intake, kind, bf_queue_topic(queue, kind) };
+        topic->consumer = bf_consumer_new(queue, kind, &events, err);
+        if (topic->consumer == NULL) {
+            bf_intake_close(intake);
+            return NULL;
+        }
+        topic->partitions = g_hash_table_new_full(NULL, NULL, NULL, free_partition);
+        topic->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_entry);
+    }
+    return intake;
+}
+
+static void on_closed(uv_handle_t *wake)
+{
+    g_free(wake->data);
+}
+
+void bf_intake_close(bf_intake *intake)
+{
+    EACH_TOPIC (topic, intake) {
+        bf_consumer_free(topic->consumer);
+        g_hash_table_unref(topic->entries);
+        g_hash_table_unref(topic->partitions);
+    }
+    bf_due_queue_free(intake->queue);
+    uv_close((uv_handle_t *)&intake->wake, on_closed);
+}
+
+void bf_intake_join(bf_intake *intake)
+{
+    EACH_TOPIC (topic, intake)
+        bf_consumer_join(topic->consumer);
+}
+
+void bf_intake_turn(bf_intake *intake)
+{
+    int64_t now_ms = bf_clock_monotonic();
+
+    if (now_ms < intake->poll_at_ms)
+        return;
+    intake->poll_at_ms = now_ms + POLL_ANYWAY_MS;
+    EACH_TOPIC (topic, intake) {
+        if (bf_consumer_poll(topic->consumer, POLL_LIMIT))
+            uv_async_send(&intake->wake);
+        guint entries = g_hash_table_size(topic->entries);
+        if (entries >= ENTRIES_MAX || entries < ENTRIES_MAX * 3 / 4)
+            bf_consumer_pause(topic->consumer, entries >= ENTRIES_MAX);
+    }
+}
+
+bf_due_queue *bf_intake_queue(const bf_intake *intake)
+{
+    return intake->queue;
+}
+
+void bf_intake_take(bf_entry *entry)
+{
+    bf_due_queue_remove(entry);
+    entry->is_taken = true;
+}
+
+void bf_intake_put_back(bf_intake *intake, bf_entry *entry, int64_t wake_ms, unsigned waits_for)
+{
+    if (entry->marks == NULL) {
+        g_hash_table_remove(intake->topics[entry->kind].entries, entry->job_id);
+        return;
+    }
+    bf_due_queue_put(intake->queue, entry, entry->came_again ? 0 : wake_ms, waits_for);
+    entry->is_taken = entry->came_again = false;
+}
+
+void bf_intake_finish(bf_intake *intake, bf_entry *entry)
+{
+    struct topic *topic = &intake->topics[entry->kind];
+
+    /* That message may be for a reopening that came just after the job had ended. */
+    if (entry->came_again) {
+        entry->is_replay = false;
+        bf_intake_put_back(intake, entry, 0, 0);
+        return;
+    }
+    for (GSList *link = entry->marks; link != NULL; link = link->next) {
+        struct partition *partition = (struct partition *)((bf_mark *)link->data)->watermark;
+
+        bf_watermark_finish(link->data);
+        int64_t position = bf_watermark_position(&partition->watermark);
+        if (position != partition->stored)
+            bf_consumer_store(topic->consumer, partition->number, position);
+        partition->stored = position;
+    }
+    g_hash_table_remove(topic->entries, entry->job_id);
+}
+
+static gboolean has_too_new(void *number G_GNUC_UNUSED, void *partition, void *unused G_GNUC_UNUSED)
+{
+    return ((struct partition *)partition)->too_new != NULL;
+}
+
+struct bf_intake_status bf_intake_status(const bf_intake *intake)
+{
+    struct bf_intake_status status = { true, intake->last_rebalance_ms };
+
+    EACH_TOPIC (topic, intake) {
+        struct partition *blocked = g_hash_table_find(topic->partitions, has_too_new, NULL);
+
+        status.has_joined &= bf_consumer_has_joined(topic->consumer);
+        status.partitions[topic->kind] = (int)g_hash_table_size(topic->partitions);
+        status.jobs[topic->kind] = g_hash_table_size(topic->entries);
+        if (blocked != NULL)
+            status.too_new = blocked->too_new;
+    }
+    return status;
+}
+
+bool bf_intake_holds(const bf_intake *intake, enum bf_kind kind, int32_t partition)
+{
+    return g_hash_table_contains(intake->topics[kind].partitions, GINT_TO_POINTER(partition));
+}
+
+int bf_intake_probe(const bf_intake *intake, int totals_r[BF_KIND_COUNT], struct bf_error *err)
+{
+    EACH_TOPIC (topic, intake) {
+        totals_r[topic->kind] = bf_consumer_probe(topic->consumer, err);
+        if (totals_r[topic->kind] < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void bf_intake_commit(bf_intake *intake)
+{
+    EACH_TOPIC (topic, intake)
+        bf_consumer_commit(topic->consumer);
+}
+
+enum bf_leaving bf_intake_leave(bf_intake *intake)
+{
+    enum bf_leaving all = BF_LEFT;
+
+    EACH_TOPIC (topic, intake) {
+        bf_consumer_leave(topic->consumer);
+        enum bf_leaving one = bf_consumer_leaving(topic->consumer);
+        if (one != BF_LEFT && all != BF_LEAVING)
+            all = one;
+    }
+    return all;
+}
