@@ -63,6 +63,18 @@ function(belfry_program name folder)
   endif()
 endfunction()
 
+# belfry_embed(TARGET NAME FILE): FILE's bytes as the array NAME, and their number as NAME_size.
+function(belfry_embed target name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  file(CONFIGURE OUTPUT embedded/${name}.c CONTENT "#include <stddef.h>
+const unsigned char ${name}[] = { ${bytes} };
+const size_t ${name}_size = sizeof(${name});
+")
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded/${name}.c)
+endfunction()
+
 # Each layer links only to layers above it in this list.
 belfry_library(bf_base common/base PkgConfig::GLIB PkgConfig::ICU PkgConfig::JANSSON PkgConfig::UV
                m)
@@ -72,15 +84,17 @@ belfry_library(bf_push common/push bf_model bf_http)
 belfry_library(bf_queue common/queue bf_model PkgConfig::RDKAFKA)
 belfry_library(bf_store common/store bf_model PkgConfig::MONGOC)
 belfry_library(bf_outbox common/outbox bf_store bf_queue)
+belfry_library(bf_entry common/entry bf_store bf_push)
 belfry_library(bf_admin common/admin bf_store PkgConfig::MHD)
 set_source_files_properties(common/base/settings.c PROPERTIES
                             COMPILE_DEFINITIONS BF_VERSION="${PROJECT_VERSION}")
 
 belfry_program(belfry-creator creator bf_outbox bf_admin)
 belfry_program(belfry-executor executor bf_outbox bf_admin bf_push)
-belfry_program(belfry cli bf_outbox bf_admin bf_push)
+belfry_program(belfry cli bf_outbox bf_admin bf_entry)
 if(BELFRY_API)
-  belfry_program(belfry-api api bf_outbox bf_admin bf_push)
+  belfry_program(belfry-api api bf_outbox bf_admin bf_entry)
+  belfry_embed(bf_api bf_openapi api/openapi.json)
 endif()
 
 if(BELFRY_TESTS)

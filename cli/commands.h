@@ -16,3 +16,4 @@ extern const struct bf_command bf_pause_command;
 extern const struct bf_command bf_resume_command;
 extern const struct bf_command bf_health_command;
 extern const struct bf_command bf_quiet_command;
+extern const struct bf_command bf_import_command;

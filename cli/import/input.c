@@ -10,6 +10,7 @@ void bf_input_start(struct bf_input *input, FILE *file)
 
     input->file = file;
     input->line = 1;
+    input->bytes_taken = 0;
     input->length = fread(input->buffer, 1, sizeof(input->buffer), file);
     input->position =
         input->length >= mark && memcmp(input->buffer, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
@@ -31,6 +32,7 @@ int bf_input_take(struct bf_input *input)
     if (byte == EOF)
         return EOF;
     input->position++;
+    input->bytes_taken++;
     if (byte != '\r' && byte != '\n')
         return byte;
     if (byte == '\r' && bf_input_peek(input) == '\n')

@@ -14,6 +14,7 @@
 struct bf_input {
     FILE *file;
     int64_t line; /* of the next byte, from 1 */
+    int64_t bytes_taken;
     size_t position, length;
     unsigned char buffer[64 * 1024];
 };

@@ -11,6 +11,9 @@ static enum bf_json_layout find_layout(const struct bf_input *input)
     bf_input_skip(preview, SPACE);
     int first = bf_input_take(preview), second = bf_input_skip(preview, " \t");
 
+    /* mongoexport writes nothing for an empty collection. */
+    if (first == EOF && input->length < sizeof(input->buffer))
+        return BF_JSON_LINES;
     if (first == '{')
         return second == '\r' || second == '\n' ? BF_JSON_INDENTED : BF_JSON_LINES;
     /* Above a CSV header, a title may start with a bracket too. */

@@ -50,3 +50,28 @@ static inline json_t *bf_json_at(const json_t *object, const char *path)
     json_t *value = json_object_get(object, path);
     return json_is_null(value) ? NULL : value;
 }
+
+/* Equal for equal values, in whatever order their keys came. For g_free(). */
+static inline char *bf_json_fingerprint(const json_t *value)
+{
+    g_autofree char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
+/* MongoDB stores 100 levels, and the deepest message needs fewer than ten. */
+#define BF_JSON_DEPTH_MAX 32
+
+static inline bool bf_json_is_too_deep(json_t *value, int levels_left)
+{
+    bool is_too_deep = levels_left == 0 && (json_is_object(value) || json_is_array(value));
+    const char *key;
+    json_t *member;
+    size_t i;
+
+    json_object_foreach (value, key, member)
+        is_too_deep = is_too_deep || bf_json_is_too_deep(member, levels_left - 1);
+    json_array_foreach (value, i, member)
+        is_too_deep = is_too_deep || bf_json_is_too_deep(member, levels_left - 1);
+    return is_too_deep;
+}

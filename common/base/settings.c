@@ -80,6 +80,7 @@ static int assign(const struct bf_setting *row, const char *text, struct bf_sett
     case BF_SETTING_ZONE:
         if (!bf_zone_exists(text))
             return bf_error_set(err, "\"%.60s\" is not an IANA zone, such as Asia/Seoul", text);
+        settings->is_time_zone_given = text != row->fallback;
         /* fall through */
     case BF_SETTING_SECRET:
     case BF_SETTING_TEXT:

@@ -14,6 +14,7 @@
 struct bf_store_settings {
     const char *uri;
     const char *schema;
+    int64_t reply_timeout_ms; /* not a flag; 0 for the default */
 };
 
 struct bf_queue_settings {
@@ -54,6 +55,14 @@ struct bf_executor_settings {
     bool until_idle;
 };
 
+struct bf_api_settings {
+    const char *listen;
+    const char *keys;
+    const char *region;
+    int64_t idle_timeout_ms;
+    bool havit_routes;
+};
+
 /* What only the commands of `belfry` take. */
 struct bf_command_settings {
     bool json;
@@ -70,6 +79,7 @@ struct bf_command_settings {
     const char *kind, *status, *reason, *user;
     const char *from, *to;
     int64_t limit;
+    int64_t date_order;
 };
 
 struct bf_settings {
@@ -79,8 +89,10 @@ struct bf_settings {
     struct bf_send_settings send;
     struct bf_creator_settings creator;
     struct bf_executor_settings executor;
+    struct bf_api_settings api;
     struct bf_command_settings command;
     const char *time_zone;
+    bool is_time_zone_given;
     const char *admin_listen;
     int64_t max_lateness_ms;
     int64_t drain_timeout_ms;

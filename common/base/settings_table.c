@@ -62,7 +62,8 @@ const struct bf_setting bf_setting_table[] = {
     { "watch", AS(SWITCH, creator.watch), NULL, NULL,
       "Stay, and queue reminders as they are stored" },
     { "time-zone", AS(ZONE, time_zone), "ZONE", "UTC",
-      "IANA zone for --rank-at, and for a repeat whose reminder and user name none" },
+      "IANA zone for --rank-at; also for a repeat, an imported wall time or a Havit one "
+      "that has no other" },
 
     { "kinds", AS(TEXT, executor.kinds), "LIST", NULL,
       "Which jobs to take: reminders, broadcasts, ranks (default: all)" },
@@ -78,6 +79,19 @@ const struct bf_setting bf_setting_table[] = {
     { "admin-listen", AS(TEXT, admin_listen), "HOST:PORT", "127.0.0.1:9464",
       "Address of /healthz, /readyz and /metrics; port 0 picks a free one" },
 
+    { "listen", AS(TEXT, api.listen), "HOST:PORT", "127.0.0.1:8080",
+      "Address of the API; loopback only, unless there is a key; port 0 picks a free one" },
+    { "api-key", AS(SECRET, api.keys), "KEY", NULL,
+      "The bearer key that /v1 asks for; several, separated by commas, while one replaces another" },
+    { "region", AS(TEXT, api.region), "S,W,N,E", NULL,
+      "Refuse positions outside this box of south, west, north and east degrees" },
+    { "idle-timeout", AS(DURATION, api.idle_timeout_ms), "DURATION", "75s",
+      "Close a silent connection; keep it above a load balancer's own", BF_SECOND, BF_HOUR },
+    { "havit-routes", AS(SWITCH, api.havit_routes), NULL, NULL,
+      "Also serve the Havit push server's /user and /reminder, which need NO KEY; /v1 still does" },
+
+    { "date-order", AS(CHOICE, command.date_order), "auto|dmy|mdy|ymd", "auto",
+      "How to read 01/03/27; auto refuses a date that can mean two days" },
     { "partitions", AS(COUNT, command.partitions), "N", "12",
       "Partitions of each new topic, and so the most executors that can share it", 1, 10000 },
     { "start-at", AS(TIME, command.start_at_ms), "TIME", NULL,

@@ -1,6 +1,7 @@
 #include "common/model/area.h"
 
 #include <math.h>
+#include <string.h>
 
 #define EARTH_RADIUS_M 6371008.8
 #define RADIUS_MAX_M 40000000
@@ -47,6 +48,30 @@ int bf_box_parse(const json_t *object, const char *prefix, struct bf_area *area_
     }
     *area_r = (struct bf_area){ .box = box };
     return 0;
+}
+
+json_t *bf_coordinate_from_text(const char *text)
+{
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    char *end;
+    double number = g_ascii_strtod(trimmed, &end);
+
+    if (end == trimmed || *end != '\0' || !isfinite(number) || strpbrk(trimmed, "xX") != NULL)
+        return json_string_nocheck(text);
+    return json_real(number);
+}
+
+int bf_region_parse(const char *text, struct bf_area *area_r, struct bf_error *err)
+{
+    static const char *const edges[] = { "south", "west", "north", "east" };
+    g_auto(GStrv) parts = g_strsplit(text, ",", 0);
+    g_autoptr(json_t) box = json_object();
+
+    if (g_strv_length(parts) != G_N_ELEMENTS(edges))
+        return bf_error_invalid(err, "--region", "expected four numbers: south,west,north,east");
+    for (size_t i = 0; i < G_N_ELEMENTS(edges); i++)
+        json_object_set_new(box, edges[i], bf_coordinate_from_text(parts[i]));
+    return bf_box_parse(box, "--region: ", area_r, err);
 }
 
 static struct bf_box enclose(struct bf_point center, double radius_m)

@@ -27,6 +27,10 @@ int bf_box_parse(const json_t *object, const char *prefix, struct bf_area *area_
                  struct bf_error *err);
 int bf_circle_parse(const json_t *object, const char *prefix, struct bf_area *area_r,
                     struct bf_error *err);
+/* "south,west,north,east", from --region. */
+int bf_region_parse(const char *text, struct bf_area *area_r, struct bf_error *err);
+/* A decimal number as a JSON number; any other text stays text, which the parsers refuse. */
+json_t *bf_coordinate_from_text(const char *text);
 
 /* Whether a broadcast's audience is { box } or { circle }, and if so, that area. */
 bool bf_audience_is_area(const json_t *audience);

@@ -67,6 +67,11 @@ json_t *bf_id_to_json(const bf_id *id)
     return json_string(id->text);
 }
 
+json_t *bf_id_to_plain(const bf_id *id)
+{
+    return id->type == BF_ID_OBJECT ? json_string(id->text) : bf_id_to_json(id);
+}
+
 GPtrArray *bf_id_candidates(const char *text)
 {
     GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);

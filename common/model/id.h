@@ -29,6 +29,8 @@ bool bf_id_equal(const bf_id *a, const bf_id *b);
 /* As {"$oid": "..."}, a string or a number. NULL if `value` is none of those. */
 bf_id *bf_id_from_json(const json_t *value);
 json_t *bf_id_to_json(const bf_id *id);
+/* As the API shows it: a number, or text, also for an ObjectId. */
+json_t *bf_id_to_plain(const bf_id *id);
 
 /* What text from a URL, a command or a CSV cell may mean, in the order to try: a string, an
  * ObjectId, an integer. Empty if it can be no id. */

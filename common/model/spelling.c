@@ -280,7 +280,7 @@ int bf_spelled_resolve(const struct bf_spelled *spelled, const char *zone, const
     if (spelled->is_wall && zone == NULL)
         return bf_error_invalid(err, field,
                                 "has no offset, and no timeZone is known to read it in; add "
-                                "either, or give the user one");
+                                "either");
     *time_ms_r = spelled->is_wall ? bf_zone_from_wall(zone, spelled->ms) : spelled->ms;
     if (*time_ms_r < BF_TIME_MIN || *time_ms_r > BF_TIME_MAX)
         return bf_error_invalid(err, field, "lies outside the years 1 to 9999");

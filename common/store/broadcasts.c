@@ -15,6 +15,7 @@ void bf_broadcast_free(bf_broadcast *broadcast)
     if (broadcast == NULL)
         return;
     g_free(broadcast->id);
+    g_free(broadcast->request);
     json_decref(broadcast->message);
     json_decref(broadcast->template_name);
     json_decref(broadcast->fields);
@@ -49,6 +50,8 @@ int bf_broadcasts_insert(bf_store *store, const bf_broadcast *broadcast, struct 
     bson_t *document = bf_bson("{ _id: %s, time: %t, state: 'scheduled', createdAt: %t }",
                                broadcast->id, broadcast->time_ms, bf_clock_now());
 
+    if (broadcast->request != NULL)
+        bf_bson_add(document, "{ request: %s }", broadcast->request);
     if (broadcast->message != NULL)
         bf_bson_add(document, "{ message: %j }", broadcast->message);
     if (broadcast->template_name != NULL)
@@ -97,6 +100,7 @@ static bf_broadcast *read_broadcast(const bson_t *document)
 
     *broadcast = (bf_broadcast){
         .id = g_strdup(bf_bson_string(document, "_id")),
+        .request = g_strdup(bf_bson_string(document, "request")),
         .time_ms = bf_bson_time(document, "time", 0),
         .message = read_json(document, "message"),
         .template_name = read_json(document, "template"),
@@ -218,7 +222,8 @@ int bf_broadcasts_report(bf_store *store, const char *id, json_t **report_r, str
 
     *report_r = NULL;
     if (bf_db_find_one(store, BF_BROADCASTS, bf_bson("{ _id: %s }", id),
-                       bf_bson("{ projection: { _id: 0, hasSnapshot: 0 } }"), &document, err) < 0)
+                       bf_bson("{ projection: { _id: 0, hasSnapshot: 0, request: 0 } }"), &document,
+                       err) < 0)
         return -1;
     if (document == NULL)
         return 0;

@@ -26,6 +26,7 @@ struct bf_audience {
 /* It owns all its members, and each pointer may be NULL. */
 typedef struct bf_broadcast {
     char *id;
+    char *request; /* a fingerprint of the call that made it, if that had an Idempotency-Key */
     int64_t time_ms;
     json_t *message, *template_name, *fields;
     struct bf_audience audience;

@@ -43,3 +43,5 @@ bool bf_bson_view(const bson_iter_t *value, bson_t *view_r);
 /* Plain JSON: an ObjectId becomes its hex digits and a date RFC 3339 text. */
 json_t *bf_bson_to_json(const bson_t *document);
 json_t *bf_bson_value_to_json(const bson_iter_t *value);
+/* A document whose one field holds what `value` spells in Extended JSON. NULL if it is invalid. */
+bson_t *bf_bson_from_extended(const json_t *value);

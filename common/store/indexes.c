@@ -76,6 +76,7 @@ int bf_indexes_ensure(bf_store *store, bool create, GPtrArray *missing, struct b
     struct index indexes[] = {
         { schema->reminders.collection,
           bf_bson("{ %k: 1, %k: 1 }", schema->reminders.state, schema->reminders.time) },
+        { schema->reminders.collection, bf_bson("{ %k: 1, _id: 1 }", schema->reminders.user_id) },
         { schema->history.collection,
           bf_bson("{ %k: 1, %k: 1 }", schema->history.member_id, schema->history.date) },
         { BF_JOBS, bf_bson("{ status: 1, repairAt: 1 }") },
@@ -83,11 +84,13 @@ int bf_indexes_ensure(bf_store *store, bool create, GPtrArray *missing, struct b
         { BF_JOBS, bf_bson("{ parent: 1, sequence: 1 }"), "{ sparse: true }" },
         { BF_RECEIPTS, bf_bson("{ job: 1 }") },
         { BF_BROADCASTS, bf_bson("{ state: 1, time: 1 }") },
+        { BF_PRESENCE, bf_bson("{ band: 1, lng: 1, user: 1, lat: 1, expiresAt: 1 }") },
         { BF_RANK_RUNS, bf_bson("{ asOf: 1 }") },
         { BF_EXECUTORS, bf_bson("{ seenAt: 1 }"), "{ expireAfterSeconds: 60 }" },
         EXPIRES(BF_JOBS),
         EXPIRES(BF_RECEIPTS),
         EXPIRES(BF_AUDIENCES),
+        EXPIRES(BF_PRESENCE),
         EXPIRES(BF_STATS),
     };
     int result = 0;

@@ -29,9 +29,11 @@ int bf_presence_put(bf_store *store, const bf_id *user, struct bf_point point, i
     return matched < 0 ? -1 : 0;
 }
 
-int bf_presence_delete(bf_store *store, const bf_id *user, struct bf_error *err)
+int bf_presence_forget(bf_store *store, const char *user_text, struct bf_error *err)
 {
-    return bf_db_delete(store, BF_PRESENCE, bf_bson("{ _id: %i }", user), err) < 0 ? -1 : 0;
+    g_autoptr(GPtrArray) ids = bf_id_candidates(user_text);
+
+    return bf_db_delete(store, BF_PRESENCE, bf_bson("{ _id: { $in: %I } }", ids), err) < 0 ? -1 : 0;
 }
 
 static bson_t *within(const struct bf_box *box)
@@ -94,11 +96,8 @@ static bson_t *range_after(const struct bf_box *box, const struct bf_presence *a
 
 static json_t *presence_to_json(const struct bf_presence *presence)
 {
-    const bf_id *user = presence->user;
-
-    return json_pack("{so sf sf}", "userId",
-                     user->type == BF_ID_INTEGER ? bf_id_to_json(user) : json_string(user->text),
-                     "lat", presence->point.lat, "lng", presence->point.lng);
+    return json_pack("{so sf sf}", "userId", bf_id_to_plain(presence->user), "lat",
+                     presence->point.lat, "lng", presence->point.lng);
 }
 
 json_t *bf_presence_page(bf_store *store, const struct bf_area *area, int64_t now_ms,

@@ -8,7 +8,8 @@
 /* `user` is the id as the users' collection stores it. */
 int bf_presence_put(bf_store *store, const bf_id *user, struct bf_point point, int64_t expires_ms,
                     struct bf_error *err);
-int bf_presence_delete(bf_store *store, const bf_id *user, struct bf_error *err);
+/* For every id that the text may mean, since a position can be older than its user. */
+int bf_presence_forget(bf_store *store, const char *user_text, struct bf_error *err);
 
 struct bf_presence {
     const bf_id *user;

@@ -32,9 +32,9 @@ static void start_driver(void)
     mongoc_init();
 }
 
-static mongoc_uri_t *parse_uri(const char *text, struct bf_error *err)
+static mongoc_uri_t *parse_uri(const struct bf_store_settings *settings, struct bf_error *err)
 {
-    g_autoptr(mongoc_uri_t) uri = mongoc_uri_new_with_error(text, NULL);
+    g_autoptr(mongoc_uri_t) uri = mongoc_uri_new_with_error(settings->uri, NULL);
 
     if (uri == NULL || mongoc_uri_get_database(uri) == NULL) {
         bf_error_invalid(err, "--mongo-uri",
@@ -43,6 +43,9 @@ static mongoc_uri_t *parse_uri(const char *text, struct bf_error *err)
                          uri == NULL ? "cannot be parsed or looked up" : "names no database");
         return NULL;
     }
+    if (settings->reply_timeout_ms > 0 && !mongoc_uri_has_option(uri, MONGOC_URI_SOCKETTIMEOUTMS))
+        mongoc_uri_set_option_as_int32(uri, MONGOC_URI_SOCKETTIMEOUTMS,
+                                       (int32_t)settings->reply_timeout_ms);
     for (size_t i = 0; i < G_N_ELEMENTS(timeouts); i++)
         if (!mongoc_uri_has_option(uri, timeouts[i].option))
             mongoc_uri_set_option_as_int32(uri, timeouts[i].option, timeouts[i].ms);
@@ -68,7 +71,7 @@ bf_store *bf_store_open(const struct bf_store_settings *settings, struct bf_erro
     static uv_once_t once = UV_ONCE_INIT;
 
     uv_once(&once, start_driver);
-    g_autoptr(mongoc_uri_t) uri = parse_uri(settings->uri, err);
+    g_autoptr(mongoc_uri_t) uri = parse_uri(settings, err);
     if (uri == NULL)
         return NULL;
 

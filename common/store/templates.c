@@ -16,6 +16,11 @@ int bf_templates_get(bf_store *store, const char *name, json_t **message_r, stru
     return 0;
 }
 
+json_t *bf_templates_all(bf_store *store, struct bf_error *err)
+{
+    return bf_cursor_to_json(bf_db_find(store, BF_TEMPLATES, bson_new(), NULL), err);
+}
+
 int bf_templates_put(bf_store *store, const char *name, const json_t *message, struct bf_error *err)
 {
     int64_t count = bf_db_update_one(store, BF_TEMPLATES, bf_bson("{ _id: %s }", name),

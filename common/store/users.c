@@ -4,9 +4,21 @@
 
 #define RETIRED_PREFIX "retired:"
 
+char *bf_token_tombstone(void)
+{
+    g_autofree char *unique = g_uuid_string_random();
+
+    return g_strconcat(RETIRED_PREFIX, unique, NULL);
+}
+
+bool bf_token_is_tombstone(const char *token)
+{
+    return token != NULL && g_str_has_prefix(token, RETIRED_PREFIX);
+}
+
 static void add_device(bf_user *user, const char *provider, const char *token, bool is_fid)
 {
-    if (token == NULL || !g_str_has_prefix(token, RETIRED_PREFIX))
+    if (!bf_token_is_tombstone(token))
         bf_user_add_device(user, provider, token, is_fid);
 }
 
@@ -119,8 +131,7 @@ static int write_changes(bf_store *store, const GArray *changes, bool as_tombsto
 
     for (guint i = 0; i < changes->len; i++) {
         const struct bf_token_change *change = &g_array_index(changes, struct bf_token_change, i);
-        g_autofree char *unique = as_tombstones ? g_uuid_string_random() : NULL;
-        g_autofree char *tombstone = g_strconcat(RETIRED_PREFIX, unique, NULL);
+        g_autofree char *tombstone = as_tombstones ? bf_token_tombstone() : NULL;
         add_change(bulk, &store->schema, change, as_tombstones ? tombstone : change->replaced_by);
     }
     bool done = mongoc_bulk_operation_execute(bulk, &reply, &cause) != 0;

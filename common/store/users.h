@@ -7,6 +7,11 @@
 /* bf_id -> bf_user, for those of `ids` that exist. NULL on failure. */
 GHashTable *bf_users_read(bf_store *store, const GPtrArray *ids, struct bf_error *err);
 
+/* What stands in for a token where a unique index forbids a missing one. For g_free(). */
+char *bf_token_tombstone(void);
+/* `token` may be NULL. */
+bool bf_token_is_tombstone(const char *token);
+
 /* What a provider said about a token. */
 struct bf_token_change {
     bf_id *user_id;

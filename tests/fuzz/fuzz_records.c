@@ -1,19 +1,22 @@
-#include "cli/import/csv.h"
+#include "cli/import/columns.h"
 #include "cli/import/json_records.h"
 #include "tests/fuzz/fuzz.h"
 
-static void read_csv(struct bf_input *input, char separator)
+static void read_csv(struct bf_input *input, enum bf_collection collection)
 {
-    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-    int64_t line = 0, previous_line = 0;
+    g_autoptr(json_t) names = json_pack("{ss ss ss ss ss}", "id", "_id", "userId", "userId", "time",
+                                        "time", "token", "token", "cron", "repeat.cron");
     struct bf_error err;
-    enum bf_read read;
+    g_autoptr(bf_columns) columns = bf_columns_find(input, collection, names, &err);
+    int64_t line = 0;
 
-    while ((read = bf_csv_read(input, separator, cells, &line, &err)) <= BF_READ_BAD) {
-        g_assert(line > previous_line);
-        previous_line = line;
-        for (guint i = 0; read == BF_READ_RECORD && i < cells->len; i++)
-            g_assert(g_utf8_validate(cells->pdata[i], -1, NULL));
+    for (enum bf_read read = BF_READ_RECORD; columns != NULL && read <= BF_READ_BAD;) {
+        g_autoptr(json_t) record = NULL;
+        int64_t previous_line = line;
+
+        read = bf_columns_read(columns, input, &record, &line, &err);
+        g_assert((read == BF_READ_RECORD) == json_is_object(record));
+        g_assert(read == BF_READ_END || line > previous_line);
     }
 }
 
@@ -42,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     if (bf_json_records_start(&records, &input))
         read_json(&records);
     else
-        read_csv(&input, ",;\t"[length % 3]);
+        read_csv(&input, length % 2 == 0 ? BF_USERS : BF_REMINDERS);
     fclose(file);
     return 0;
 }

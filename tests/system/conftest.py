@@ -65,3 +65,10 @@ def standin(tmp_path):
     standin = Standin(tmp_path / "lone-standin")
     yield standin
     standin.process.kill()
+
+
+@pytest.fixture
+def api(belfry):
+    """belfry-api, without a key, on an initialised `belfry`."""
+    belfry.init()
+    return belfry.api()

@@ -1,0 +1,113 @@
+#include <signal.h>
+#include <unistd.h>
+
+#include "api/access.h"
+#include "api/server.h"
+#include "common/admin/admin.h"
+#include "common/admin/listener.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+#define REPLY_TIMEOUT_MS (5 * BF_SECOND) /* shorter than a worker's, since a caller waits */
+#define PING_EVERY_MS 500
+#define PING_PATIENCE_MS BF_MINUTE
+
+static const struct bf_usage usage = {
+    .name = "belfry-api",
+    .summary = "Serves the HTTP API, which /openapi.json describes, until SIGTERM.",
+    .settings = BF_STORE_SETTINGS "listen api-key region havit-routes idle-timeout time-zone "
+                                  "admin-listen drain-timeout ",
+};
+
+static int open_listener(const char *address, bool has_key, struct bf_listener *listener_r,
+                         struct bf_error *err)
+{
+    if (bf_listener_open("--listen", address, listener_r, err) < 0)
+        return -1;
+    if (has_key || listener_r->is_loopback)
+        return 0;
+    close(listener_r->fd);
+    return bf_error_invalid(err, "--listen", "%s is not loopback, so it needs --api-key", address);
+}
+
+static void ping(const struct bf_api *api)
+{
+    struct bf_server server;
+    struct bf_error err;
+
+    bf_health_beat(api->health, PING_PATIENCE_MS);
+    bool answers = bf_store_ping(api->store, &server, &err) == 0;
+    bf_health_report(api->health, BF_DATABASE_SUBJECT, answers ? NULL : err.text);
+}
+
+static int serve(const struct bf_settings *settings, const struct bf_api *api, struct bf_error *err)
+{
+    struct bf_admin_options admin_options = { settings->admin_listen, api->health, api->store };
+    const struct timespec pause = { .tv_nsec = PING_EVERY_MS * 1000000L };
+    struct bf_listener listener;
+    sigset_t signals;
+
+    /* Before any thread starts, so that each inherits it. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+    if (open_listener(settings->api.listen, api->keys[0] != NULL, &listener, err) < 0)
+        return -1;
+    /* So that the first probe already gets a true answer. */
+    ping(api);
+    g_autoptr(bf_admin) admin = bf_admin_start(&admin_options, err);
+    if (admin == NULL)
+        return -1;
+    g_autoptr(bf_api_server) server =
+        bf_api_server_start(api, listener.fd, settings->api.idle_timeout_ms, err);
+    if (server == NULL)
+        return -1;
+    bf_log_info("api listening", "address", listener.address);
+    if (api->serves_havit)
+        bf_log_warn("the Havit routes need no key; let only their callers reach this address");
+
+    while (sigtimedwait(&signals, NULL, &pause) < 0)
+        ping(api);
+    bf_health_report(api->health, "drain", "stopping");
+    if (!bf_api_server_drain(server, settings->drain_timeout_ms)) {
+        bf_log_warn("requests were still running at --drain-timeout");
+        _exit(0); /* stopping the server would wait for them */
+    }
+    return 0;
+}
+
+static int run(const struct bf_settings *settings, struct bf_error *err)
+{
+    g_auto(GStrv) keys = bf_access_parse_keys(settings->api.keys, err);
+    struct bf_area region;
+
+    if (keys == NULL ||
+        (settings->api.region != NULL && bf_region_parse(settings->api.region, &region, err) < 0))
+        return -1;
+    g_autoptr(bf_store) store = bf_store_open(&settings->store, err);
+    if (store == NULL)
+        return -1;
+    g_autoptr(bf_health) health = bf_health_new();
+    struct bf_api api = {
+        .store = store,
+        .health = health,
+        .keys = keys,
+        .region = settings->api.region != NULL ? &region : NULL,
+        .time_zone = settings->time_zone,
+        .serves_havit = settings->api.havit_routes,
+    };
+
+    return serve(settings, &api, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct bf_settings settings;
+    struct bf_error err;
+
+    bf_settings_load(&usage, argc, argv, &settings);
+    settings.store.reply_timeout_ms = REPLY_TIMEOUT_MS;
+    return run(&settings, &err) < 0 ? bf_exit_code(&err) : 0;
+}

@@ -1,0 +1,131 @@
+#include "api/request.h"
+
+#include <microhttpd.h>
+#include <stdarg.h>
+#include <string.h>
+
+#define IDEMPOTENCY_KEY_BYTES_MAX 255
+
+/* The fewest digits that still give back every number: 37.5665 rather than 37.566499999999998. */
+static char *exact_text(const json_t *body)
+{
+    g_autofree char *text = bf_json_text(body);
+    g_autoptr(json_t) read_back = json_loads(text, JSON_ALLOW_NUL, NULL);
+
+    return json_equal(body, read_back) ? g_steal_pointer(&text) : json_dumps(body, JSON_COMPACT);
+}
+
+int bf_reply(struct bf_request *request, unsigned status, json_t *body)
+{
+    g_autoptr(json_t) owned = body;
+
+    request->status = status;
+    if (body != NULL) {
+        g_autofree char *text = exact_text(body);
+        char *line = g_strconcat(text, "\n", NULL);
+
+        request->reply = g_bytes_new_take(line, strlen(line));
+        request->content_type = "application/json";
+    }
+    return 0;
+}
+
+int bf_reply_static(struct bf_request *request, const char *content_type, const void *bytes,
+                    size_t length)
+{
+    request->status = 200;
+    request->reply = g_bytes_new_static(bytes, length);
+    request->content_type = content_type;
+    return 0;
+}
+
+void bf_reply_header(struct bf_request *request, const char *name, const char *value)
+{
+    json_object_set_new(request->reply_headers, name, json_string(value));
+}
+
+int bf_reply_page(struct bf_request *request, json_t *items, const char *position)
+{
+    g_autofree char *cursor = NULL;
+
+    /* base64url without padding, which needs no escaping in a query. */
+    if (position != NULL) {
+        cursor = g_base64_encode((const guchar *)position, strlen(position));
+        g_strdelimit(g_strdelimit(g_strdelimit(cursor, "+", '-'), "/", '_'), "=", '\0');
+    }
+    return bf_reply(request, 200, json_pack("{so ss?}", "items", items, "next", cursor));
+}
+
+int bf_refuse(struct bf_request *request, unsigned status, const char *field, const char *format,
+              ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    request->status = status;
+    return bf_error_invalid(&request->err, field, "%s", text);
+}
+
+json_t *bf_problem(unsigned status, const char *field, const char *detail)
+{
+    return json_pack("{ss ss si ss ss*}", "type", "about:blank", "title",
+                     MHD_get_reason_phrase_for(status), "status", status, "detail", detail, "field",
+                     *field != '\0' ? field : NULL);
+}
+
+int bf_refuse_cursor(struct bf_request *request)
+{
+    return bf_refuse(request, 400, "cursor", "is not the `next` of a page of this list");
+}
+
+int bf_request_page(struct bf_request *request, int64_t *limit_r, char **position_r)
+{
+    const char *limit = bf_json_string(request->query, "limit");
+    const char *cursor = bf_json_string(request->query, "cursor");
+    gsize length = 0;
+
+    *limit_r = BF_PAGE_DEFAULT;
+    *position_r = NULL;
+    if (limit != NULL && !g_ascii_string_to_signed(limit, 10, 1, BF_PAGE_MAX, limit_r, NULL))
+        return bf_refuse(request, 400, "limit", "must be a whole number from 1 to %d", BF_PAGE_MAX);
+    if (cursor == NULL || *cursor == '\0')
+        return 0;
+
+    g_autofree char *padded = g_strdup_printf("%s%.*s", cursor, (int)(-strlen(cursor) % 4), "===");
+    g_autofree guchar *bytes =
+        g_base64_decode(g_strdelimit(g_strdelimit(padded, "-", '+'), "_", '/'), &length);
+    if (length == 0 || !g_utf8_validate_len((const char *)bytes, length, NULL))
+        return bf_refuse_cursor(request);
+    *position_r = g_strndup((const char *)bytes, length);
+    return 0;
+}
+
+bf_id *bf_id_from_position(const char *position)
+{
+    g_autoptr(GPtrArray) ids = bf_id_candidates(*position != '\0' ? position + 1 : "");
+    guint place;
+
+    if (!g_ptr_array_find_with_equal_func(ids, position, g_str_equal, &place))
+        return NULL;
+    return g_ptr_array_steal_index(ids, place);
+}
+
+int bf_request_idempotent_id(struct bf_request *request, size_t item, bf_id **id_r)
+{
+    const char *key = bf_json_string(request->headers, "idempotency-key");
+
+    *id_r = NULL;
+    if (key == NULL)
+        return 0;
+    if (*key == '\0' || strlen(key) > IDEMPOTENCY_KEY_BYTES_MAX)
+        return bf_refuse(request, 400, "Idempotency-Key", "must have 1 to %d bytes",
+                         IDEMPOTENCY_KEY_BYTES_MAX);
+
+    g_autofree char *subject = g_strdup_printf("%zu:%s", item, key);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, subject, -1);
+    digest[32] = '\0';
+    *id_r = bf_id_new(BF_ID_STRING, digest);
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* One request and its reply, as a route's handler sees them. Thread: the connection's own. */
+#pragma once
+
+#include "common/admin/health.h"
+#include "common/model/area.h"
+#include "common/model/id.h"
+#include "common/store/store.h"
+
+#define BF_DATABASE_SUBJECT "mongodb"
+#define BF_PAGE_DEFAULT 100
+#define BF_PAGE_MAX 1000
+
+/* What all requests share. Nothing in it changes while the server runs. */
+struct bf_api {
+    bf_store *store;
+    bf_health *health;
+    char **keys;                  /* empty: none is asked for */
+    const struct bf_area *region; /* or NULL */
+    const char *time_zone;
+    bool serves_havit;
+};
+
+struct bf_request {
+    const struct bf_api *api;
+    int64_t now_ms;
+    char *id;        /* what the path has in place of the route's "*", decoded */
+    json_t *query;   /* strings */
+    json_t *headers; /* strings, under names in lower case */
+    json_t *body;    /* an object, or what the route allows; NULL if there was none */
+
+    unsigned status;
+    GBytes *reply;
+    const char *content_type;
+    json_t *reply_headers;
+    struct bf_error err;
+};
+
+/* Returns what bf_reply() does, or -1 with request->err set. That becomes a problem document: 400
+ * for BF_ERROR_INVALID, unless bf_refuse() chose a status, and otherwise 503, whose cause only the
+ * log gets. */
+typedef int bf_handler(struct bf_request *request);
+
+/* Takes over `body`. NULL sends none. */
+int bf_reply(struct bf_request *request, unsigned status, json_t *body);
+/* `bytes` must last as long as the program. */
+int bf_reply_static(struct bf_request *request, const char *content_type, const void *bytes,
+                    size_t length);
+void bf_reply_header(struct bf_request *request, const char *name, const char *value);
+/* Sends { items, next }, and takes over `items`. `position` is NULL on the last page. */
+int bf_reply_page(struct bf_request *request, json_t *items, const char *position);
+/* `field` may be "". Returns -1. */
+int bf_refuse(struct bf_request *request, unsigned status, const char *field, const char *format,
+              ...) G_GNUC_PRINTF(4, 5);
+/* An RFC 9457 problem document. */
+json_t *bf_problem(unsigned status, const char *field, const char *detail);
+
+/* Reads `limit`, and `cursor` back into the position given to bf_reply_page(). *position_r is NULL
+ * on the first page, and is for g_free(). It comes from the caller, so check it. */
+int bf_request_page(struct bf_request *request, int64_t *limit_r, char **position_r);
+int bf_refuse_cursor(struct bf_request *request);
+/* A copy of the id whose type and text make up `position`, or NULL. */
+bf_id *bf_id_from_position(const char *position);
+
+/* *id_r is what this request's Idempotency-Key and `item` always give, or NULL without one. */
+int bf_request_idempotent_id(struct bf_request *request, size_t item, bf_id **id_r);

@@ -1,0 +1,191 @@
+#include "api/router.h"
+
+#include <string.h>
+
+#include "api/access.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+/* *id_r is the segment that stands for "*", still encoded. A slash at the end is ignored. */
+static bool path_matches(const char *pattern, const char *path, char **id_r)
+{
+    const char *star = strchr(pattern, '*');
+    size_t head = star != NULL ? (size_t)(star - pattern) : strlen(pattern);
+
+    if (strncmp(pattern, path, head) != 0)
+        return false;
+    size_t id_length = star != NULL ? strcspn(path + head, "/") : 0;
+    const char *tail = star != NULL ? star + 1 : "", *rest = path + head + id_length;
+
+    if ((star != NULL && id_length == 0) || !g_str_has_prefix(rest, tail) ||
+        (rest[strlen(tail)] != '\0' && strcmp(rest + strlen(tail), "/") != 0))
+        return false;
+    *id_r = star != NULL ? g_strndup(path + head, id_length) : NULL;
+    return true;
+}
+
+static const struct bf_route *find_route(struct bf_request *request, const char *method,
+                                         const char *path)
+{
+    g_autoptr(GString) allowed = g_string_new(NULL);
+
+    for (const struct bf_route *route = bf_routes; route->method != NULL; route++) {
+        g_autofree char *id = NULL;
+
+        if (((route->traits & BF_ROUTE_HAVIT) != 0 && !request->api->serves_havit) ||
+            !path_matches(route->path, path, &id))
+            continue;
+        if (strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0) {
+            request->id = g_steal_pointer(&id);
+            return route;
+        }
+        g_string_append_printf(allowed, "%s%s", allowed->len > 0 ? ", " : "", route->method);
+    }
+    if (allowed->len == 0) {
+        bf_refuse(request, 404, "", "there is no such route; /openapi.json lists them");
+    } else {
+        bf_reply_header(request, "Allow", allowed->str);
+        bf_refuse(request, 405, "", "this route takes %s", allowed->str);
+    }
+    return NULL;
+}
+
+static void reply_with_problem(struct bf_request *request, const struct bf_route *route)
+{
+    const struct bf_error *err = &request->err;
+    unsigned status = request->status != 0 ? request->status : 400;
+    const char *detail = err->text;
+
+    if (err->kind != BF_ERROR_INVALID) {
+        bf_log_warn("request failed", "route", route != NULL ? route->path : NULL, "error", detail);
+        bf_reply_header(request, "Retry-After", "2");
+        status = 503;
+        detail = "the database is not available; try again";
+    }
+    if (route != NULL && (route->traits & BF_ROUTE_HAVIT) != 0) {
+        bf_reply(request, status,
+                 json_pack("{si sb ss}", "status", status, "success", false, "message", detail));
+        return;
+    }
+    bf_reply(request, status, bf_problem(status, err->field, detail));
+    request->content_type = "application/problem+json";
+}
+
+size_t bf_route_body_limit(const struct bf_route *route)
+{
+    return (route->traits & BF_ROUTE_BULK) != 0 ? BF_BULK_BODY_BYTES_MAX : BF_BODY_BYTES_MAX;
+}
+
+static int check_length(struct bf_request *request, const struct bf_route *route, uint64_t length)
+{
+    if (length <= bf_route_body_limit(route))
+        return 0;
+    return bf_refuse(request, 413, "", "the body is larger than this route's limit of %zu bytes",
+                     bf_route_body_limit(route));
+}
+
+static int decode_id(struct bf_request *request)
+{
+    g_autofree char *encoded = request->id;
+
+    request->id = g_uri_unescape_string(encoded, NULL);
+    if (encoded != NULL && (request->id == NULL || strlen(request->id) > BF_ID_BYTES_MAX ||
+                            !g_utf8_validate(request->id, -1, NULL)))
+        return bf_refuse(request, 400, "id", "must be percent-encoded UTF-8 of at most %d bytes",
+                         BF_ID_BYTES_MAX);
+    return 0;
+}
+
+/* A misspelt filter must not list everything. */
+static int check_query(struct bf_request *request, const struct bf_route *route)
+{
+    g_auto(GStrv) known = g_strsplit(route->parameters != NULL ? route->parameters : "", " ", 0);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (request->query, name, value) {
+        if (!g_strv_contains((const char *const *)known, name))
+            return bf_refuse(request, 400, name, "is no parameter of this route, which takes: %s",
+                             known[0] != NULL ? route->parameters : "none");
+        if (!json_is_string(value))
+            return bf_refuse(request, 400, name, "must be given once, as percent-encoded UTF-8");
+    }
+    return 0;
+}
+
+const struct bf_route *bf_router_admit(struct bf_request *request, const char *method,
+                                       const char *path)
+{
+    const struct bf_route *route = find_route(request, method, path);
+    const char *length = bf_json_string(request->headers, "content-length");
+    bool is_open = route != NULL && (route->traits & BF_ROUTE_OPEN) != 0;
+
+    if (route == NULL || (!is_open && bf_access_check(request) < 0) || decode_id(request) < 0 ||
+        (!is_open && check_query(request, route) < 0) ||
+        (length != NULL && check_length(request, route, g_ascii_strtoull(length, NULL, 10)) < 0)) {
+        reply_with_problem(request, route);
+        return NULL;
+    }
+    return route;
+}
+
+static int read_form(struct bf_request *request, const GString *body)
+{
+    g_autoptr(GHashTable) fields =
+        g_uri_parse_params(body->str, (gssize)body->len, "&", G_URI_PARAMS_WWW_FORM, NULL);
+    GHashTableIter each;
+    void *name, *value;
+
+    if (fields == NULL)
+        return bf_refuse(request, 400, "", "the body is not a URL-encoded form in UTF-8");
+    request->body = json_object();
+    for (g_hash_table_iter_init(&each, fields); g_hash_table_iter_next(&each, &name, &value);)
+        json_object_set_new(request->body, name, json_string(value));
+    return 0;
+}
+
+/* JSON is read whatever the Content-Type says, so that `curl -d` needs no header. */
+static int read_body(struct bf_request *request, const struct bf_route *route, const GString *body)
+{
+    const char *type = bf_json_string(request->headers, "content-type");
+    const char *text = body->str + (g_str_has_prefix(body->str, "\ufeff") ? strlen("\ufeff") : 0);
+    json_error_t cause = { 0 };
+
+    if (body->len == 0 && (route->traits & BF_ROUTE_BODY) == 0)
+        return 0;
+    if ((route->traits & BF_ROUTE_HAVIT) != 0 && *text != '{' && type != NULL &&
+        strstr(type, "x-www-form-urlencoded") != NULL)
+        return read_form(request, body);
+
+    request->body =
+        json_loadb(text, body->len - (text - body->str), JSON_REJECT_DUPLICATES, &cause);
+    if (json_error_code(&cause) == json_error_stack_overflow ||
+        bf_json_is_too_deep(request->body, BF_JSON_DEPTH_MAX))
+        return bf_refuse(request, 400, "", "the body is nested more than %d levels deep",
+                         BF_JSON_DEPTH_MAX);
+    if (request->body == NULL)
+        return bf_refuse(request, 400, "", "the body is not a JSON object: %s (line %d, column %d)",
+                         cause.text, cause.line, cause.column);
+    if (!json_is_object(request->body) && (route->traits & BF_ROUTE_BULK) == 0)
+        return bf_refuse(request, 400, "", "the body is not a JSON object");
+    return 0;
+}
+
+/* Otherwise every request would wait for the driver's timeout, one poolful after another. */
+static int check_database(struct bf_request *request, const struct bf_route *route)
+{
+    if ((route->traits & BF_ROUTE_OFFLINE) != 0)
+        return 0;
+    g_autoptr(json_t) problems = bf_health_problems(request->api->health);
+    const char *problem = bf_json_string(problems, BF_DATABASE_SUBJECT);
+
+    return problem != NULL ? bf_error_set(&request->err, "%s", problem) : 0;
+}
+
+void bf_router_run(struct bf_request *request, const struct bf_route *route, const GString *body)
+{
+    request->now_ms = bf_clock_now();
+    if (check_length(request, route, body->len) < 0 || read_body(request, route, body) < 0 ||
+        check_database(request, route) < 0 || route->handle(request) < 0)
+        reply_with_problem(request, route);
+}

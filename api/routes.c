@@ -1,0 +1,47 @@
+#include "api/routes.h"
+
+#define STATIC (BF_ROUTE_OPEN | BF_ROUTE_OFFLINE)
+#define HAVIT (BF_ROUTE_OPEN | BF_ROUTE_HAVIT)
+
+const struct bf_route bf_routes[] = {
+    { "GET", "/healthz", bf_route_healthz, STATIC },
+    { "GET", "/readyz", bf_route_readyz, STATIC },
+    { "GET", "/openapi.json", bf_route_openapi, STATIC },
+
+    { "PUT", "/v1/users/*", bf_route_user_put, BF_ROUTE_BODY },
+    { "GET", "/v1/users/*", bf_route_user_get },
+    { "DELETE", "/v1/users/*", bf_route_user_delete },
+    { "POST", "/v1/users/*/devices", bf_route_device_add, BF_ROUTE_BODY },
+    { "DELETE", "/v1/users/*/devices", bf_route_device_remove, 0, "provider token fid" },
+
+    { "POST", "/v1/reminders", bf_route_reminder_create, BF_ROUTE_BODY },
+    { "GET", "/v1/reminders", bf_route_reminder_list, 0, "userId state limit cursor" },
+    { "POST", "/v1/reminders/batch", bf_route_reminder_batch, BF_ROUTE_BODY | BF_ROUTE_BULK },
+    { "PUT", "/v1/reminders/*", bf_route_reminder_put, BF_ROUTE_BODY },
+    { "GET", "/v1/reminders/*", bf_route_reminder_get },
+    { "PATCH", "/v1/reminders/*", bf_route_reminder_patch, BF_ROUTE_BODY },
+    { "DELETE", "/v1/reminders/*", bf_route_reminder_cancel },
+
+    { "PUT", "/v1/templates/*", bf_route_template_put, BF_ROUTE_BODY },
+    { "GET", "/v1/templates/*", bf_route_template_get },
+
+    { "PUT", "/v1/presence/*", bf_route_presence_put, BF_ROUTE_BODY },
+    { "DELETE", "/v1/presence/*", bf_route_presence_delete },
+    { "GET", "/v1/presence", bf_route_presence_list, 0,
+      "south west north east lat lng radius limit cursor" },
+
+    { "POST", "/v1/broadcasts", bf_route_broadcast_create, BF_ROUTE_BODY | BF_ROUTE_BULK,
+      "dryRun" },
+    { "GET", "/v1/broadcasts/*", bf_route_broadcast_get },
+    { "DELETE", "/v1/broadcasts/*", bf_route_broadcast_cancel },
+
+    { "GET", "/health", bf_route_havit_health, HAVIT | BF_ROUTE_OFFLINE },
+    { "POST", "/user", bf_route_havit_user_create, HAVIT },
+    { "PUT", "/user/*/refresh-token", bf_route_havit_token_refresh, HAVIT },
+    { "DELETE", "/user/*", bf_route_havit_user_delete, HAVIT },
+    { "POST", "/reminder", bf_route_havit_reminder_create, HAVIT },
+    { "PATCH", "/reminder", bf_route_havit_reminder_move, HAVIT },
+    { "PATCH", "/reminder/title", bf_route_havit_reminder_retitle, HAVIT },
+    { "DELETE", "/reminder/*", bf_route_havit_reminder_delete, HAVIT },
+    { NULL },
+};

@@ -1,0 +1,35 @@
+/* Every route is one row of routes.c, and one entry of openapi.json. */
+#pragma once
+
+#include "api/request.h"
+
+enum bf_route_trait {
+    BF_ROUTE_OPEN = 1 << 0,    /* needs no key */
+    BF_ROUTE_OFFLINE = 1 << 1, /* answers while MongoDB is down */
+    BF_ROUTE_BODY = 1 << 2,    /* needs a JSON object */
+    BF_ROUTE_BULK = 1 << 3,    /* takes a large body, which may be an array */
+    BF_ROUTE_HAVIT = 1 << 4,   /* only with --havit-routes; takes forms, and has its own errors */
+};
+
+struct bf_route {
+    const char *method;
+    const char *path; /* one segment may be "*" */
+    bf_handler *handle;
+    unsigned traits;
+    const char *parameters; /* of the query, separated by spaces; any other is refused */
+};
+
+/* Ends with a row that has no method. The first match wins. */
+extern const struct bf_route bf_routes[];
+
+bf_handler bf_route_healthz, bf_route_readyz, bf_route_openapi;
+bf_handler bf_route_user_put, bf_route_user_get, bf_route_user_delete, bf_route_device_add,
+    bf_route_device_remove;
+bf_handler bf_route_reminder_create, bf_route_reminder_batch, bf_route_reminder_list,
+    bf_route_reminder_put, bf_route_reminder_get, bf_route_reminder_patch, bf_route_reminder_cancel;
+bf_handler bf_route_template_put, bf_route_template_get;
+bf_handler bf_route_presence_put, bf_route_presence_delete, bf_route_presence_list;
+bf_handler bf_route_broadcast_create, bf_route_broadcast_get, bf_route_broadcast_cancel;
+bf_handler bf_route_havit_health, bf_route_havit_user_create, bf_route_havit_token_refresh,
+    bf_route_havit_user_delete, bf_route_havit_reminder_create, bf_route_havit_reminder_move,
+    bf_route_havit_reminder_retitle, bf_route_havit_reminder_delete;

@@ -1,0 +1,236 @@
+#include <string.h>
+
+#include "api/routes.h"
+#include "common/base/zone.h"
+#include "common/entry/entry.h"
+#include "common/push/compose.h"
+#include "common/store/audiences.h"
+#include "common/store/templates.h"
+
+#define USERS_A_READ 1000
+/* The list is stored in one document, and MongoDB's limit for that is 16 MiB. */
+#define LIST_BYTES_MAX ((size_t)8 * 1024 * 1024)
+
+static const char *const known[] = { "time",   "timeZone", "message", "template",
+                                     "fields", "audience", "dryRun",  NULL };
+
+static int read_time(struct bf_request *request, int64_t *time_ms_r)
+{
+    const json_t *time = bf_json_at(request->body, "time");
+    const json_t *zone = bf_json_at(request->body, "timeZone");
+    struct bf_spelled spelled = { .ms = request->now_ms };
+
+    if (zone != NULL && (!json_is_string(zone) || !bf_zone_exists(json_string_value(zone))))
+        return bf_refuse(request, 400, "timeZone", "is no IANA time zone, such as Europe/Paris");
+    if (time != NULL && bf_spelling_read(time, BF_DATES_ISO, "time", &spelled, &request->err) < 0)
+        return -1;
+    if (spelled.is_date_only)
+        return bf_refuse(request, 400, "time", "has no time of day; add one, such as 09:00");
+    return bf_spelled_resolve(&spelled, json_string_value(zone), "time", time_ms_r, &request->err);
+}
+
+/* As in a reminder, a template's fields may also stand beside it. But a misspelt `dryRun` or
+ * `time` must not pass for one, and send to everybody at once. */
+static int read_fields(struct bf_request *request, bf_broadcast *broadcast)
+{
+    json_t *given = bf_json_at(request->body, "fields"), *value;
+    const char *name;
+
+    if (given != NULL && !json_is_object(given))
+        return bf_refuse(request, 400, "fields", "must be an object");
+    broadcast->fields = given != NULL ? json_copy(given) : json_object();
+    json_object_foreach (request->body, name, value) {
+        if (g_strv_contains(known, name))
+            continue;
+        if (broadcast->message != NULL)
+            return bf_refuse(request, 400, name, "is no field of a broadcast with a message");
+        for (const char *const *each = known; *each != NULL; each++)
+            if (bf_names_are_alike(name, *each))
+                return bf_refuse(request, 400, name, "is spelled %s", *each);
+        json_object_set(broadcast->fields, name, value);
+    }
+    return 0;
+}
+
+static int read_content(struct bf_request *request, bf_broadcast *broadcast)
+{
+    g_autoptr(json_t) template = NULL;
+
+    broadcast->message = json_incref(bf_json_at(request->body, "message"));
+    broadcast->template_name = json_incref(bf_json_at(request->body, "template"));
+    const char *name = bf_template_name(broadcast->template_name, &request->err);
+    if (name == NULL || read_fields(request, broadcast) < 0)
+        return -1;
+    if (broadcast->message == NULL && broadcast->template_name == NULL &&
+        json_object_size(broadcast->fields) == 0)
+        return bf_refuse(request, 400, "message", "is missing; give one, or a template");
+    if (broadcast->message == NULL &&
+        bf_templates_get(request->api->store, name, &template, &request->err) < 0)
+        return -1;
+    if (broadcast->message == NULL && template == NULL)
+        return bf_refuse(request, 400, "template", "there is none named \"%.60s\"", name);
+    return bf_compose_check(&(struct bf_content){ broadcast->message, template, broadcast->fields },
+                            &request->err);
+}
+
+/* Adds to `users` the ids from `start` on, as the users' collection stores them. */
+static int resolve_some(struct bf_request *request, const json_t *list, size_t start,
+                        GHashTable *users)
+{
+    g_autoptr(GPtrArray) meanings =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+    for (size_t i = start; i < MIN(json_array_size(list), start + USERS_A_READ); i++) {
+        g_autofree char *field = g_strdup_printf("audience.userIds[%zu]", i);
+        GPtrArray *ids = bf_entry_ids_from_json(json_array_get(list, i), field, &request->err);
+
+        if (ids == NULL)
+            return -1;
+        g_ptr_array_add(meanings, ids);
+        g_ptr_array_extend(all, ids, NULL, NULL);
+    }
+    g_autoptr(GHashTable) found =
+        bf_documents_find(request->api->store, BF_USERS, all, &request->err);
+    for (guint i = 0; found != NULL && i < meanings->len; i++) {
+        const GPtrArray *ids = meanings->pdata[i];
+        const bf_document *user = bf_documents_pick(found, ids);
+
+        g_hash_table_add(users, bf_id_copy(user != NULL ? user->id : ids->pdata[0]));
+    }
+    return found != NULL ? 0 : -1;
+}
+
+static int read_list(struct bf_request *request, const json_t *list, struct bf_audience *audience)
+{
+    g_autoptr(GHashTable) users = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter each;
+    void *id;
+
+    if (json_array_size(list) == 0 || json_array_size(list) > BF_BROADCAST_USERS_MAX ||
+        json_dumpb(list, NULL, 0, JSON_COMPACT) > LIST_BYTES_MAX)
+        return bf_refuse(request, 400, "audience.userIds",
+                         "must be a list of 1 to %d ids, of at most %zu bytes in all",
+                         BF_BROADCAST_USERS_MAX, LIST_BYTES_MAX);
+    for (size_t start = 0; start < json_array_size(list); start += USERS_A_READ)
+        if (resolve_some(request, list, start, users) < 0)
+            return -1;
+
+    audience->type = BF_AUDIENCE_LIST;
+    audience->user_ids = g_ptr_array_new_with_free_func(g_free);
+    for (g_hash_table_iter_init(&each, users); g_hash_table_iter_next(&each, &id, NULL);)
+        g_ptr_array_add(audience->user_ids, bf_id_copy(id));
+    return 0;
+}
+
+static int read_audience(struct bf_request *request, struct bf_audience *audience)
+{
+    const json_t *given = json_object_get(request->body, "audience");
+    const json_t *list = json_object_get(given, "userIds");
+
+    if (g_strcmp0(json_string_value(given), "all") == 0) {
+        audience->type = BF_AUDIENCE_ALL;
+        return 0;
+    }
+    if (json_object_size(given) != 1 || (list == NULL && !bf_audience_is_area(given)))
+        return bf_refuse(request, 400, "audience",
+                         "must be \"all\", or an object with one of userIds, box and circle");
+    if (list != NULL)
+        return read_list(request, list, audience);
+    audience->type = BF_AUDIENCE_AREA;
+    return bf_area_parse(given, &audience->area, &request->err);
+}
+
+static int read_dry_run(struct bf_request *request, bool *is_dry_run_r)
+{
+    const json_t *in_body = json_object_get(request->body, "dryRun");
+    const char *in_query = bf_json_string(request->query, "dryRun");
+
+    *is_dry_run_r = json_is_true(in_body) || g_strcmp0(in_query, "true") == 0;
+    if ((in_body != NULL && !json_is_boolean(in_body)) ||
+        (in_query != NULL && strcmp(in_query, "true") != 0 && strcmp(in_query, "false") != 0))
+        return bf_refuse(request, 400, "dryRun", "must be true or false");
+    return 0;
+}
+
+static int reply_with_size(struct bf_request *request, const struct bf_audience *audience)
+{
+    int64_t size =
+        bf_audiences_count(request->api->store, audience, request->now_ms, &request->err);
+
+    if (size < 0)
+        return -1;
+    return bf_reply(request, 200, json_pack("{sb sI}", "dryRun", true, "audienceSize", size));
+}
+
+static int read_report(struct bf_request *request, const char *id, json_t **report_r)
+{
+    if (bf_broadcasts_report(request->api->store, id, report_r, &request->err) < 0)
+        return -1;
+    return *report_r != NULL ? 0 : bf_refuse(request, 404, "", "there is no such broadcast");
+}
+
+static int reply_with_report(struct bf_request *request, unsigned status, const char *id)
+{
+    json_t *report;
+
+    return read_report(request, id, &report) < 0 ? -1 : bf_reply(request, status, report);
+}
+
+static int insert_once(struct bf_request *request, const bf_broadcast *broadcast)
+{
+    g_autoptr(bf_broadcast) earlier = NULL;
+    int inserted = bf_broadcasts_insert(request->api->store, broadcast, &request->err);
+
+    if (inserted != 0)
+        return MIN(inserted, 0);
+    if (bf_broadcasts_get(request->api->store, broadcast->id, false, &earlier, &request->err) < 0)
+        return -1;
+    if (earlier == NULL || g_strcmp0(earlier->request, broadcast->request) != 0)
+        return bf_refuse(request, 422, "Idempotency-Key", "was used for a different request");
+    return 0;
+}
+
+int bf_route_broadcast_create(struct bf_request *request)
+{
+    g_autoptr(bf_broadcast) broadcast = g_new0(bf_broadcast, 1);
+    g_autoptr(bf_id) id = NULL;
+    bool is_dry_run;
+
+    if (read_dry_run(request, &is_dry_run) < 0 || bf_request_idempotent_id(request, 0, &id) < 0 ||
+        read_time(request, &broadcast->time_ms) < 0 ||
+        read_audience(request, &broadcast->audience) < 0 || read_content(request, broadcast) < 0)
+        return -1;
+    if (is_dry_run)
+        return reply_with_size(request, &broadcast->audience);
+
+    if (id != NULL)
+        broadcast->request = bf_json_fingerprint(request->body);
+    else
+        id = bf_document_new_id(BF_ID_STRING);
+    broadcast->id = g_strdup(id->text);
+    if (insert_once(request, broadcast) < 0)
+        return -1;
+    g_autofree char *location = g_strconcat("/v1/broadcasts/", broadcast->id, NULL);
+    bf_reply_header(request, "Location", location);
+    return reply_with_report(request, 201, broadcast->id);
+}
+
+int bf_route_broadcast_get(struct bf_request *request)
+{
+    return reply_with_report(request, 200, request->id);
+}
+
+int bf_route_broadcast_cancel(struct bf_request *request)
+{
+    g_autoptr(json_t) report = NULL;
+
+    if (read_report(request, request->id, &report) < 0)
+        return -1;
+    /* One that has reached everybody would only be misreported. */
+    if (g_strcmp0(bf_json_string(report, "state"), "completed") != 0 &&
+        bf_broadcasts_advance(request->api->store, request->id, BF_BROADCAST_CANCELLED,
+                              &request->err) < 0)
+        return -1;
+    return reply_with_report(request, 200, request->id);
+}

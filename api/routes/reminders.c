@@ -1,0 +1,191 @@
+#include "api/router.h"
+#include "api/routes/entries.h"
+#include "api/routes/reminder_view.h"
+#include "common/model/reminder.h"
+
+#define BATCH_MAX 1000
+
+static int reply_with_reminder(struct bf_request *request, unsigned status, bf_document *reminder,
+                               const char *warning)
+{
+    g_autoptr(json_t) views = bf_reminder_views(request, &reminder, 1);
+    json_t *view = json_array_get(views, 0);
+
+    if (views == NULL)
+        return -1;
+    if (warning != NULL)
+        json_object_set_new(view, "warning", json_string(warning));
+    if (status == 201) {
+        g_autofree char *id = g_uri_escape_string(reminder->id->text, NULL, false);
+        g_autofree char *location = g_strconcat("/v1/reminders/", id, NULL);
+
+        bf_reply_header(request, "Location", location);
+    }
+    return bf_reply(request, status, json_incref(view));
+}
+
+static int store_one(struct bf_request *request, bf_entry *entry)
+{
+    struct bf_entry_rules rules = bf_request_rules(request);
+
+    if (bf_request_store(request, &rules, BF_REMINDERS, entry) < 0)
+        return -1;
+    return reply_with_reminder(request, bf_entry_status(entry), entry->stored, entry->warning);
+}
+
+static int change(struct bf_request *request, enum bf_entry_mode mode)
+{
+    g_autoptr(bf_entry) entry = bf_entry_new(mode, bf_id_candidates(request->id), request->body);
+
+    return store_one(request, entry);
+}
+
+int bf_route_reminder_put(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_PUT);
+}
+
+int bf_route_reminder_patch(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_PATCH);
+}
+
+int bf_route_reminder_cancel(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_DELETE);
+}
+
+/* One with an id of its own is a PUT. NULL if the request as a whole is refused. */
+static bf_entry *new_entry(struct bf_request *request, json_t *fields, size_t item)
+{
+    g_autoptr(bf_entry) entry = bf_entry_new(BF_ENTRY_PUT, NULL, fields);
+    const char *id_field = json_object_get(fields, "id") != NULL ? "id" : "_id";
+    const json_t *own_id = json_object_get(fields, id_field);
+    g_autoptr(bf_id) id = NULL;
+
+    if (bf_request_idempotent_id(request, item, &id) < 0)
+        return NULL;
+    if (!json_is_object(fields) || json_dumpb(fields, NULL, 0, JSON_COMPACT) > BF_BODY_BYTES_MAX) {
+        bf_error_invalid(&entry->err, "", "a reminder is an object of at most %zu bytes",
+                         BF_BODY_BYTES_MAX);
+    } else if (own_id != NULL) {
+        entry->ids = bf_entry_ids_from_json(own_id, id_field, &entry->err);
+    } else if (id != NULL) {
+        entry->mode = BF_ENTRY_CREATE;
+        entry->ids = bf_entry_ids(g_steal_pointer(&id));
+    } else {
+        entry->ids = bf_entry_ids(bf_document_new_id(BF_ID_STRING));
+    }
+    if (entry->ids == NULL)
+        entry->outcome = BF_ENTRY_INVALID;
+    return g_steal_pointer(&entry);
+}
+
+int bf_route_reminder_create(struct bf_request *request)
+{
+    g_autoptr(bf_entry) entry = new_entry(request, request->body, 0);
+
+    return entry != NULL ? store_one(request, entry) : -1;
+}
+
+static json_t *batch_result(const bf_entry *entry)
+{
+    unsigned status = bf_entry_status(entry);
+
+    if (bf_entry_failed(entry))
+        return json_pack("{si so}", "status", status, "error",
+                         bf_problem(status, entry->err.field, entry->err.text));
+
+    const char *state = bf_json_string(entry->stored->fields, "state");
+    return json_pack("{si so ss sO* ss*}", "status", status, "id",
+                     bf_id_to_plain(entry->stored->id), "state",
+                     state != NULL ? state : bf_state_name(BF_STATE_SCHEDULED), "time",
+                     json_object_get(entry->stored->fields, "time"), "warning", entry->warning);
+}
+
+static json_t *batch_items(json_t *body)
+{
+    json_t *items = json_is_array(body) ? body : json_object_get(body, "items");
+
+    return items != NULL ? items : json_object_get(body, "reminders");
+}
+
+int bf_route_reminder_batch(struct bf_request *request)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)bf_entry_free);
+    struct bf_entry_rules rules = bf_request_rules(request);
+    json_t *items = batch_items(request->body);
+
+    if (!json_is_array(items))
+        return bf_refuse(request, 400, "items", "must be a list of reminders");
+    if (json_array_size(items) > BATCH_MAX)
+        return bf_refuse(request, 400, "items", "has %zu reminders; a batch takes at most %d",
+                         json_array_size(items), BATCH_MAX);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        bf_entry *entry = new_entry(request, json_array_get(items, i), i + 1);
+
+        if (entry == NULL)
+            return -1;
+        g_ptr_array_add(entries, entry);
+    }
+    if (bf_entries_store(&rules, BF_REMINDERS, (bf_entry **)entries->pdata, entries->len,
+                         &request->err) < 0)
+        return -1;
+
+    json_t *results = json_array();
+    int failed = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        json_array_append_new(results, batch_result(entries->pdata[i]));
+        failed += bf_entry_failed(entries->pdata[i]);
+    }
+    return bf_reply(request, 200, json_pack("{si so}", "failed", failed, "items", results));
+}
+
+int bf_route_reminder_get(struct bf_request *request)
+{
+    g_autoptr(bf_document) reminder = NULL;
+
+    if (bf_document_get(request->api->store, BF_REMINDERS, request->id, &reminder, &request->err) <
+        0)
+        return -1;
+    if (reminder == NULL)
+        return bf_refuse(request, 404, "", "there is no such reminder");
+    return reply_with_reminder(request, 200, reminder, NULL);
+}
+
+/* NULL for an empty one too, as a form sends it. */
+static const char *parameter(const struct bf_request *request, const char *name)
+{
+    const char *text = bf_json_string(request->query, name);
+
+    return text != NULL && *text != '\0' ? text : NULL;
+}
+
+int bf_route_reminder_list(struct bf_request *request)
+{
+    const char *user = parameter(request, "userId"), *state = parameter(request, "state");
+    g_autoptr(GPtrArray) user_ids = user != NULL ? bf_id_candidates(user) : NULL;
+    g_autofree char *position = NULL;
+    int64_t limit;
+
+    if (bf_request_page(request, &limit, &position) < 0)
+        return -1;
+    g_autoptr(bf_id) after = position != NULL ? bf_id_from_position(position) : NULL;
+    if (position != NULL && after == NULL)
+        return bf_refuse_cursor(request);
+    if (state != NULL && bf_state_find(state) < 0)
+        return bf_refuse(request, 400, "state",
+                         "must be scheduled, queued, sent, failed, expired or cancelled");
+
+    struct bf_reminder_filter filter = { user_ids, state, after };
+    g_autoptr(GPtrArray) found =
+        bf_documents_list_reminders(request->api->store, &filter, limit + 1, &request->err);
+    if (found == NULL)
+        return -1;
+    bf_document **reminders = (bf_document **)found->pdata;
+    json_t *views = bf_reminder_views(request, reminders, MIN(found->len, limit));
+    if (views == NULL)
+        return -1;
+    return bf_reply_page(request, views,
+                         found->len > limit ? (const char *)reminders[limit - 1]->id : NULL);
+}

@@ -1,0 +1,63 @@
+#include "api/routes.h"
+#include "api/routes/entries.h"
+#include "common/store/presence.h"
+
+/* Only Belfry's fields: the collection may be the app's accounts. */
+static json_t *user_view(const bf_document *user)
+{
+    json_t *devices = json_object_get(user->fields, "devices");
+
+    return json_pack("{so so ss* ss*}", "id", bf_id_to_plain(user->id), "devices",
+                     json_is_array(devices) ? json_incref(devices) : json_array(), "fcmToken",
+                     bf_json_string(user->fields, "fcmToken"), "timeZone",
+                     bf_json_string(user->fields, "timeZone"));
+}
+
+static int change(struct bf_request *request, enum bf_entry_mode mode, json_t *fields)
+{
+    g_autoptr(bf_entry) entry = bf_entry_new(mode, bf_id_candidates(request->id), fields);
+    struct bf_entry_rules rules = bf_request_rules(request);
+
+    if (bf_request_store(request, &rules, BF_USERS, entry) < 0)
+        return -1;
+    return bf_reply(request, bf_entry_status(entry), user_view(entry->stored));
+}
+
+int bf_route_user_put(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_PUT, request->body);
+}
+
+int bf_route_device_add(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_ADD_DEVICE, request->body);
+}
+
+/* Some clients cannot send a body with DELETE, and some proxies log the query. */
+int bf_route_device_remove(struct bf_request *request)
+{
+    return change(request, BF_ENTRY_REMOVE_DEVICE,
+                  json_object_size(request->body) > 0 ? request->body : request->query);
+}
+
+int bf_route_user_get(struct bf_request *request)
+{
+    g_autoptr(bf_document) user = NULL;
+
+    if (bf_document_get(request->api->store, BF_USERS, request->id, &user, &request->err) < 0)
+        return -1;
+    if (user == NULL || json_is_true(json_object_get(user->fields, "isDeleted")))
+        return bf_refuse(request, 404, "", "there is no such user");
+    return bf_reply(request, 200, user_view(user));
+}
+
+int bf_route_user_delete(struct bf_request *request)
+{
+    g_autoptr(bf_entry) entry = bf_entry_new(BF_ENTRY_DELETE, bf_id_candidates(request->id), NULL);
+    struct bf_entry_rules rules = bf_request_rules(request);
+
+    if (bf_presence_forget(request->api->store, request->id, &request->err) < 0 ||
+        bf_request_store(request, &rules, BF_USERS, entry) < 0)
+        return -1;
+    return bf_reply(request, 204, NULL);
+}

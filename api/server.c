@@ -1,0 +1,239 @@
+#include "api/server.h"
+
+#include <microhttpd.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/router.h"
+#include "common/admin/metrics.h"
+#include "common/base/clock.h"
+
+#define CONNECTIONS_MAX 900 /* under the usual limit of 1,024 files, with MongoDB's 100 */
+#define LINGER_MS (2 * BF_SECOND)
+#define DRAIN_POLL_MS 10
+
+struct bf_api_server {
+    const struct bf_api *api;
+    struct MHD_Daemon *daemon;
+    int quiesced_fd;
+    atomic_int running; /* requests */
+    atomic_bool is_draining;
+};
+
+struct exchange {
+    struct bf_request request;
+    const struct bf_route *route; /* NULL: refused by its head */
+    GString *body;
+    size_t body_bytes; /* with those over the limit, which are not kept */
+    int64_t started_ms;
+};
+
+static const struct bf_metric_family requests_total = { "belfry_api_requests_total",
+                                                        BF_METRIC_COUNTER,
+                                                        "Requests answered, by route and status" };
+static const struct bf_metric_family request_seconds = { "belfry_api_request_seconds",
+                                                         BF_METRIC_HISTOGRAM,
+                                                         "From a request's head to its reply" };
+
+/* Decoding is left to us, so that %2F can be part of an id and %00 cuts nothing short. */
+static size_t keep_encoded(void *context G_GNUC_UNUSED,
+                           struct MHD_Connection *connection G_GNUC_UNUSED, char *text)
+{
+    return strlen(text);
+}
+
+static enum MHD_Result add_header(void *headers, enum MHD_ValueKind kind G_GNUC_UNUSED,
+                                  const char *name, const char *value)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+
+    json_object_set_new(headers, lower, json_string_nocheck(value));
+    return MHD_YES;
+}
+
+/* One that is repeated or cannot be decoded becomes null, which the router refuses. */
+static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC_UNUSED,
+                                     const char *name, const char *value)
+{
+    g_autofree char *decoded = g_uri_unescape_string(value != NULL ? value : "", NULL);
+    json_t *text = json_object_get(query, name) == NULL ? json_string(decoded) : NULL;
+
+    if (*name == '\0')
+        json_decref(text);
+    else
+        json_object_set_new(query, name, text != NULL ? text : json_null());
+    return MHD_YES;
+}
+
+static struct exchange *begin(bf_api_server *server, struct MHD_Connection *connection)
+{
+    struct exchange *exchange = g_new0(struct exchange, 1);
+    struct bf_request *request = &exchange->request;
+
+    atomic_fetch_add(&server->running, 1);
+    exchange->started_ms = bf_clock_monotonic();
+    exchange->body = g_string_new(NULL);
+    request->api = server->api;
+    request->query = json_object();
+    request->headers = json_object();
+    request->reply_headers = json_object();
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, request->headers);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request->query);
+    return exchange;
+}
+
+static void count(const struct exchange *exchange)
+{
+    const struct bf_route *route = exchange->route;
+
+    bf_metric_add(bf_metric_get(&requests_total, "method=\"%s\",route=\"%s\",status=\"%u\"",
+                                route != NULL ? route->method : "",
+                                route != NULL ? route->path : "", exchange->request.status),
+                  1);
+    bf_metric_observe(bf_metric_get(&request_seconds, BF_NO_LABELS),
+                      bf_clock_monotonic() - exchange->started_ms);
+}
+
+static enum MHD_Result send_reply(bf_api_server *server, struct MHD_Connection *connection,
+                                  const struct exchange *exchange)
+{
+    const struct bf_request *request = &exchange->request;
+    gsize length = 0;
+    const void *bytes = request->reply != NULL ? g_bytes_get_data(request->reply, &length) : "";
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(length, (void *)bytes, MHD_RESPMEM_PERSISTENT);
+    const char *name;
+    json_t *value;
+
+    if (request->content_type != NULL)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->content_type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    if (atomic_load(&server->is_draining))
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    json_object_foreach (request->reply_headers, name, value)
+        MHD_add_response_header(response, name, json_string_value(value));
+    count(exchange);
+
+    enum MHD_Result queued = MHD_queue_response(connection, request->status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+/* A chunked body declares no length, and the library cannot answer before it ends. So the excess
+ * is dropped, up to a point. */
+static enum MHD_Result take_body(struct exchange *exchange, const char *bytes, size_t *length)
+{
+    if (exchange->body->len <= bf_route_body_limit(exchange->route))
+        g_string_append_len(exchange->body, bytes, (gssize)*length);
+    exchange->body_bytes += *length;
+    *length = 0;
+    return exchange->body_bytes <= 4 * BF_BULK_BODY_BYTES_MAX ? MHD_YES : MHD_NO;
+}
+
+/* Called for the head, for each piece of the body, and once more at its end. */
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version G_GNUC_UNUSED,
+                              const char *bytes, size_t *length, void **state)
+{
+    bf_api_server *server = context;
+    struct exchange *exchange = *state;
+
+    if (exchange == NULL) {
+        *state = exchange = begin(server, connection);
+        exchange->route = bf_router_admit(&exchange->request, method, path);
+        return exchange->route != NULL ? MHD_YES : send_reply(server, connection, exchange);
+    }
+    if (exchange->route == NULL)
+        return MHD_NO;
+    if (*length > 0)
+        return take_body(exchange, bytes, length);
+    bf_router_run(&exchange->request, exchange->route, exchange->body);
+    return send_reply(server, connection, exchange);
+}
+
+/* Closing on a body that is still coming resets the connection, and the caller would never see
+ * why it was refused. */
+static void discard_body(struct MHD_Connection *connection, const struct bf_request *request)
+{
+    const char *declared = bf_json_string(request->headers, "content-length");
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    struct pollfd readable = { .fd = info->connect_fd, .events = POLLIN };
+    int64_t end_ms = bf_clock_monotonic() + LINGER_MS, left_ms;
+    char buffer[16 * 1024];
+
+    if ((declared == NULL || strcmp(declared, "0") == 0) &&
+        json_object_get(request->headers, "transfer-encoding") == NULL)
+        return;
+    shutdown(readable.fd, SHUT_WR);
+    while ((left_ms = end_ms - bf_clock_monotonic()) > 0 && poll(&readable, 1, (int)left_ms) > 0 &&
+           read(readable.fd, buffer, sizeof(buffer)) > 0)
+        continue;
+}
+
+static void finish(void *context, struct MHD_Connection *connection, void **state,
+                   enum MHD_RequestTerminationCode how)
+{
+    bf_api_server *server = context;
+    struct exchange *exchange = g_steal_pointer(state);
+
+    if (exchange == NULL)
+        return;
+    struct bf_request *request = &exchange->request;
+    if (exchange->route == NULL && how == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        discard_body(connection, request);
+    g_free(request->id);
+    json_decref(request->query);
+    json_decref(request->headers);
+    json_decref(request->body);
+    json_decref(request->reply_headers);
+    g_bytes_unref(request->reply);
+    g_string_free(exchange->body, true);
+    g_free(exchange);
+    atomic_fetch_sub(&server->running, 1);
+}
+
+bf_api_server *bf_api_server_start(const struct bf_api *api, int listener_fd,
+                                   int64_t idle_timeout_ms, struct bf_error *err)
+{
+    g_autofree bf_api_server *server = g_new0(bf_api_server, 1);
+
+    server->api = api;
+    server->quiesced_fd = MHD_INVALID_SOCKET;
+    server->daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+        answer, server, MHD_OPTION_LISTEN_SOCKET, listener_fd, MHD_OPTION_CONNECTION_LIMIT,
+        CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(idle_timeout_ms / BF_SECOND),
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL, MHD_OPTION_NOTIFY_COMPLETED, finish,
+        server, MHD_OPTION_END);
+    if (server->daemon == NULL) {
+        bf_error_set(err, "--listen: cannot start the HTTP server");
+        return NULL;
+    }
+    return g_steal_pointer(&server);
+}
+
+bool bf_api_server_drain(bf_api_server *server, int64_t timeout_ms)
+{
+    int64_t end_ms = bf_clock_monotonic() + timeout_ms;
+
+    atomic_store(&server->is_draining, true);
+    server->quiesced_fd = MHD_quiesce_daemon(server->daemon);
+    /* It may not be closed before the daemon has stopped, but must queue no more callers. */
+    shutdown(server->quiesced_fd, SHUT_RDWR);
+    do
+        g_usleep(DRAIN_POLL_MS * 1000);
+    while (atomic_load(&server->running) > 0 && bf_clock_monotonic() < end_ms);
+    return atomic_load(&server->running) == 0;
+}
+
+void bf_api_server_stop(bf_api_server *server)
+{
+    MHD_stop_daemon(server->daemon);
+    if (server->quiesced_fd != MHD_INVALID_SOCKET)
+        close(server->quiesced_fd);
+    g_free(server);
+}

@@ -1,0 +1,274 @@
+#include "cli/import/columns.h"
+
+#include <string.h>
+
+#include "cli/import/csv.h"
+#include "common/entry/entry.h"
+
+#define SEPARATORS ",;\t|"
+#define ROWS_ABOVE_HEADER_MAX 50
+
+struct bf_columns {
+    enum bf_collection collection;
+    char separator;
+    GPtrArray *header; /* as it is written */
+    GPtrArray *fields; /* a dotted path for each column, up to the last that has a name */
+};
+
+struct header {
+    char separator;
+    int64_t line;
+    int known; /* columns */
+};
+
+void bf_columns_free(bf_columns *columns)
+{
+    g_ptr_array_unref(columns->header);
+    g_ptr_array_unref(columns->fields);
+    g_free(columns);
+}
+
+static const char *known_field(json_t *names, const char *cell)
+{
+    const char *spelling;
+    json_t *field;
+
+    json_object_foreach (names, spelling, field)
+        if (*cell != '\0' && bf_names_are_alike(spelling, cell))
+            return json_string_value(field);
+    return NULL;
+}
+
+/* The header is the row that names the most columns, whatever stands above it. */
+static void look_for_header(const struct bf_input *input, char separator, json_t *names,
+                            struct header *best, struct bf_error *fault_r)
+{
+    g_autofree struct bf_input *preview = g_memdup2(input, sizeof(*input));
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    enum bf_read read = BF_READ_RECORD;
+    struct bf_error later_fault;
+
+    preview->file = NULL;
+    for (int row = 0; row <= ROWS_ABOVE_HEADER_MAX && read <= BF_READ_BAD; row++) {
+        struct header header = { separator };
+
+        read =
+            bf_csv_read(preview, separator, cells, &header.line, row == 0 ? fault_r : &later_fault);
+        for (guint i = 0; read == BF_READ_RECORD && i < cells->len; i++)
+            header.known += known_field(names, cells->pdata[i]) != NULL;
+        if (header.known > best->known)
+            *best = header;
+    }
+}
+
+static bool has_field(const bf_columns *columns, const char *field)
+{
+    return g_ptr_array_find_with_equal_func(columns->fields, field, g_str_equal, NULL);
+}
+
+static char *field_of(json_t *names, const char *cell)
+{
+    const char *known = known_field(names, cell);
+    const char data[] = "message.data.";
+
+    if (known == NULL && g_ascii_strncasecmp(cell, data, strlen(data)) == 0)
+        return g_strconcat(data, cell + strlen(data), NULL);
+    return g_strdup(known != NULL ? known : cell);
+}
+
+static int name_columns(bf_columns *columns, json_t *names, struct bf_error *err)
+{
+    guint count = columns->header->len;
+
+    while (*(char *)columns->header->pdata[count - 1] == '\0')
+        count--;
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *field = field_of(names, columns->header->pdata[i]);
+
+        if (*field != '\0' && has_field(columns, field))
+            return bf_error_invalid(err, "", "two columns are named %.60s", field);
+        g_ptr_array_add(columns->fields, g_steal_pointer(&field));
+    }
+    if (!has_field(columns, columns->collection == BF_USERS ? "_id" : "userId"))
+        return bf_error_invalid(err, "", "the header has no column %s",
+                                columns->collection == BF_USERS ? "id" : "userId");
+    if (columns->collection == BF_REMINDERS && !has_field(columns, "time") &&
+        !has_field(columns, "repeat") && !has_field(columns, "repeat.cron"))
+        return bf_error_invalid(err, "", "the header has no column time, or cron");
+    return 0;
+}
+
+bf_columns *bf_columns_find(struct bf_input *input, enum bf_collection collection, json_t *names,
+                            struct bf_error *err)
+{
+    struct header best = { 0 };
+    int64_t line = 0;
+
+    /* Unless the first row has a fault of its own. */
+    bf_error_invalid(err, "", "this is neither JSON nor CSV with a header such as %s",
+                     collection == BF_USERS ? "id,fcmToken,timeZone" : "id,userId,time,template");
+    for (const char *separator = SEPARATORS; *separator != '\0'; separator++) {
+        struct bf_error unused;
+
+        look_for_header(input, *separator, names, &best, *separator == ',' ? err : &unused);
+    }
+    if (best.known == 0)
+        return NULL;
+
+    g_autoptr(bf_columns) columns = g_new(bf_columns, 1);
+    *columns = (bf_columns){ collection, best.separator, g_ptr_array_new_with_free_func(g_free),
+                             g_ptr_array_new_with_free_func(g_free) };
+    enum bf_read read = BF_READ_BAD;
+    while (line < best.line && read <= BF_READ_BAD)
+        read = bf_csv_read(input, best.separator, columns->header, &line, err);
+    if (read != BF_READ_RECORD || name_columns(columns, names, err) < 0) {
+        bf_error_prefix(err, "line %" G_GINT64_FORMAT, line);
+        return NULL;
+    }
+    return g_steal_pointer(&columns);
+}
+
+/* The text between `head` and `tail`, for g_free(); NULL if it does not have both. */
+static char *unwrap(const char *cell, const char *head, const char *tail)
+{
+    size_t length = strlen(cell), around = strlen(head) + strlen(tail);
+
+    if (length < around || !g_str_has_prefix(cell, head) || !g_str_has_suffix(cell, tail))
+        return NULL;
+    return g_strndup(cell + strlen(head), length - around);
+}
+
+static json_t *read_id(const char *field, const char *cell, struct bf_error *err)
+{
+    g_autofree char *hex = unwrap(cell, "ObjectId(", ")"); /* as mongoexport writes it */
+    g_autofree char *text = unwrap(cell, "=\"", "\"");     /* keeps a spreadsheet's leading zeros */
+
+    if (hex != NULL)
+        return json_pack("{ss}", "$oid", g_strstrip(g_strdelimit(hex, "\"'", ' ')));
+    if (g_str_has_prefix(cell + strspn(cell, "0123456789.,"), "E+") && g_ascii_isdigit(*cell)) {
+        bf_error_invalid(err, field,
+                         "\"%.60s\" was rounded by a spreadsheet; format the column as text", cell);
+        return NULL;
+    }
+    return json_string(text != NULL ? text : cell);
+}
+
+/* Any other word stays text, and is refused with the other bad values. */
+static json_t *read_switch(const char *cell)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "n", "y", "0", "1" };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (g_ascii_strcasecmp(cell, words[i]) == 0)
+            return json_boolean(i % 2 == 1);
+    return json_string(cell);
+}
+
+static bool is_one_of(const char *field, const char *a, const char *b, const char *c)
+{
+    return g_strv_contains((const char *const[]){ a, b, c, NULL }, field);
+}
+
+static json_t *read_cell(const char *field, const char *cell, struct bf_error *err)
+{
+    json_error_t cause;
+
+    if (is_one_of(field, "_id", "userId", NULL))
+        return read_id(field, cell, err);
+    if (strcmp(field, "isDeleted") == 0)
+        return read_switch(cell);
+    if (is_one_of(field, "priority", "provider", "state")) {
+        g_autofree char *lower = g_ascii_strdown(cell, -1);
+        return json_string(lower);
+    }
+    if (strcmp(field, "repeat") == 0 && *cell != '{')
+        return json_pack("{ss}", "cron", cell);
+    if (!is_one_of(field, "message", "repeat", "devices"))
+        return json_string(cell);
+
+    json_t *value = json_loads(cell, JSON_REJECT_DUPLICATES, &cause);
+    if (value == NULL)
+        bf_error_invalid(err, field, "the cell must hold JSON: %s", cause.text);
+    return value;
+}
+
+static int put_cell(json_t *record, const char *field, const char *cell, struct bf_error *err)
+{
+    g_autoptr(json_t) value = read_cell(field, cell, err);
+    g_auto(GStrv) path = g_strsplit(field, ".", BF_JSON_DEPTH_MAX);
+    char **name = path;
+
+    if (value == NULL)
+        return -1;
+    for (; record != NULL && name[1] != NULL; name++)
+        record = bf_json_child(record, *name);
+    if (record == NULL || json_object_get(record, *name) != NULL)
+        return bf_error_invalid(err, field, "another column gives this too");
+    return json_object_set(record, *name, value);
+}
+
+/* The columns provider and token, or fid, are one device. */
+static int gather_device(json_t *record, struct bf_error *err)
+{
+    static const char *const names[] = { "provider", "token", "fid" };
+    g_autoptr(json_t) device = json_pack("{ss}", "provider", "fcm");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (json_object_get(record, names[i]) != NULL)
+            json_object_set(device, names[i], json_object_get(record, names[i]));
+        json_object_del(record, names[i]);
+    }
+    if (json_object_size(device) == 1)
+        return 0;
+    if (json_object_get(record, "devices") != NULL)
+        return bf_error_invalid(err, "devices", "another column gives this too");
+    return json_object_set_new(record, "devices", json_pack("[O]", device));
+}
+
+static int read_row(const bf_columns *columns, const GPtrArray *cells, json_t *record,
+                    struct bf_error *err)
+{
+    for (guint i = 0; i < cells->len; i++) {
+        const char *cell = cells->pdata[i];
+
+        if (*cell == '\0')
+            continue;
+        if (i >= columns->fields->len)
+            return bf_error_invalid(err, "",
+                                    "the row has %u cells and the header %u; a cell that holds the "
+                                    "separator needs quotation marks",
+                                    cells->len, columns->fields->len);
+        /* A column without a name holds row numbers or notes. */
+        const char *field = columns->fields->pdata[i];
+        if (*field != '\0' && put_cell(record, field, cell, err) < 0)
+            return -1;
+    }
+    return columns->collection == BF_USERS ? gather_device(record, err) : 0;
+}
+
+/* As in files that were joined, or printed page by page. */
+static bool repeats_header(const bf_columns *columns, const GPtrArray *cells)
+{
+    for (guint i = 0; i < columns->fields->len; i++)
+        if (i >= cells->len || strcmp(cells->pdata[i], columns->header->pdata[i]) != 0)
+            return false;
+    return true;
+}
+
+enum bf_read bf_columns_read(const bf_columns *columns, struct bf_input *input, json_t **record_r,
+                             int64_t *line_r, struct bf_error *err)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(json_t) record = json_object();
+    enum bf_read read;
+
+    do
+        read = bf_csv_read(input, columns->separator, cells, line_r, err);
+    while (read == BF_READ_RECORD && repeats_header(columns, cells));
+    if (read != BF_READ_RECORD)
+        return read;
+    if (read_row(columns, cells, record, err) < 0)
+        return BF_READ_BAD;
+    *record_r = g_steal_pointer(&record);
+    return BF_READ_RECORD;
+}

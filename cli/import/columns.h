@@ -1,0 +1,21 @@
+/* What the columns of a CSV file mean. */
+#pragma once
+
+#include "cli/import/input.h"
+#include "common/store/naming.h"
+
+typedef struct bf_columns bf_columns;
+
+/* The names that a header is compared with, whatever its case and spacing: { spelling: field }.
+ * They are Belfry's own, those of --schema, and those that the stored templates use. */
+json_t *bf_column_names(bf_store *store, enum bf_collection collection, struct bf_error *err);
+
+/* Finds the header and the separator, and moves `input` past the header. NULL on failure. */
+bf_columns *bf_columns_find(struct bf_input *input, enum bf_collection collection, json_t *names,
+                            struct bf_error *err);
+void bf_columns_free(bf_columns *columns);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_columns, bf_columns_free)
+
+/* The next row, as the object that a JSON file would have in its place. */
+enum bf_read bf_columns_read(const bf_columns *columns, struct bf_input *input, json_t **record_r,
+                             int64_t *line_r, struct bf_error *err);
