@@ -60,11 +60,16 @@ void bf_health_report(bf_health *health, const char *subject, const char *proble
         bf_log_info("recovered", "subject", subject);
 }
 
-void bf_health_report_starting(bf_health *health, const char *subject)
+void bf_health_note(bf_health *health, const char *subject, const char *state)
 {
     uv_mutex_lock(&health->lock);
-    json_object_set_new(health->problems, subject, json_string(STARTING));
+    json_object_set_new(health->problems, subject, json_string(state));
     uv_mutex_unlock(&health->lock);
+}
+
+void bf_health_report_starting(bf_health *health, const char *subject)
+{
+    bf_health_note(health, subject, STARTING);
 }
 
 json_t *bf_health_problems(bf_health *health)

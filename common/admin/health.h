@@ -15,6 +15,8 @@ bool bf_health_is_alive(bf_health *health);
 
 /* What is wrong with `subject` ("mongodb", "fcm"), or NULL if nothing is. Logs each change. */
 void bf_health_report(bf_health *health, const char *subject, const char *problem);
+/* The same for what is no trouble, such as a drain. Logs nothing. */
+void bf_health_note(bf_health *health, const char *subject, const char *state);
 /* Not ready until `subject` is reported well. Logs nothing. */
 void bf_health_report_starting(bf_health *health, const char *subject);
 /* { subject: problem }: empty when the program is ready. */

@@ -85,6 +85,7 @@ void bf_conclusion_settle(bf_conclusion *conclusion, bf_id *id, const bf_parcel 
     if (last_time(settlement) != parcel->time_ms)
         g_array_append_val(settlement->times, parcel->time_ms);
     conclusion->counts[fate->state]++;
+    conclusion->has_repeats |= fate->next_ms != BF_NEVER;
 }
 
 void bf_conclusion_postpone(bf_conclusion *conclusion, int64_t wake_ms, unsigned waits_for)

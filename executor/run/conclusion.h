@@ -10,7 +10,8 @@ typedef struct bf_conclusion {
     GArray *settlements;   /* struct bf_settlement, whose ids are the job's */
     GArray *token_changes; /* struct bf_token_change */
     int64_t counts[BF_STATE_COUNT];
-    bool is_partial; /* it stopped before it had looked at every id */
+    bool has_repeats; /* some move on to their next occurrence */
+    bool is_partial;  /* it stopped before it had looked at every id */
 
     enum bf_job_status status; /* completed, pending or dead */
     int64_t wake_ms;           /* if pending */

@@ -1,0 +1,229 @@
+#include "executor/executor.h"
+
+#include "common/base/clock.h"
+#include "executor/drain.h"
+#include "executor/ecs_protection.h"
+#include "executor/idle.h"
+
+#define TICK_MS 100
+#define STUCK_AFTER_MS (10 * BF_SECOND)
+/* Time enough for a TLS handshake across an ocean, and a second try. */
+#define WARM_AHEAD_MS (5 * BF_SECOND)
+
+struct executor {
+    struct bf_executor_options options;
+    uv_loop_t loop;
+    uv_prepare_t before_waiting;
+    uv_timer_t alarm;
+    int64_t tick_at_ms; /* monotonic */
+
+    bf_lanes *lanes;
+    bf_intake *intake;
+    bf_sender *sender;
+    bf_tally *tally;
+    bf_driver *driver;
+    bf_pulse *pulse;
+    bf_idle_watch *idle; /* NULL without --until-idle */
+    bf_ecs_protection *protection;
+    struct bf_drain drain;
+
+    struct bf_fleet fleet;
+    double share;
+    bool had_bearer[BF_PROVIDERS_MAX];
+};
+
+static double share_of_rate(const struct bf_intake_status *status, const struct bf_fleet *fleet)
+{
+    int held = 0, total = 0;
+
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++) {
+        if (!(bf_sending_kinds() & BF_KIND_BIT(kind)))
+            continue;
+        if (status->partitions[kind] > 0 && fleet->totals[kind] == 0)
+            return 0;
+        held += status->partitions[kind];
+        total += fleet->totals[kind];
+    }
+    return held > 0 ? MIN((double)held / total, 1) : 0;
+}
+
+static bool is_waited_for(const struct executor *executor, int provider)
+{
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++)
+        if (bf_due_queue_first(bf_intake_queue(executor->intake), kind, provider) != NULL)
+            return true;
+    return false;
+}
+
+static void report_provider(struct executor *executor, int provider)
+{
+    const struct bf_provider *row = bf_providers[provider];
+    bf_health *health = executor->options.health;
+
+    if (executor->options.shop->accounts->by_provider[provider] == NULL) {
+        g_autofree char *problem =
+            is_waited_for(executor, provider)
+                ? g_strdup_printf("pushes wait for its credentials; set %s", row->setting)
+                : NULL;
+        bf_health_report(health, row->name, problem);
+        return;
+    }
+    struct bf_provider_status status = bf_sender_status(executor->sender, provider);
+    executor->had_bearer[provider] |= status.has_bearer;
+    bf_tally_provider(provider, &status);
+    if (status.trouble == BF_TROUBLE_NONE && !executor->had_bearer[provider])
+        bf_health_report_starting(health, row->name);
+    else
+        bf_health_report(health, row->name,
+                         status.trouble != BF_TROUBLE_NONE ? status.reason : NULL);
+}
+
+static void report(struct executor *executor, const struct bf_intake_status *status)
+{
+    bf_health *health = executor->options.health;
+    enum bf_drain_phase phase = executor->drain.phase;
+
+    for (int provider = 0; bf_providers[provider] != NULL; provider++)
+        report_provider(executor, provider);
+    for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++)
+        if (executor->options.kinds & BF_KIND_BIT(kind))
+            bf_tally_jobs_held(kind, status->jobs[kind]);
+    bf_health_report(health, "format", status->too_new);
+    if (phase != BF_DRAIN_NOT_ASKED)
+        bf_health_note(health, "drain",
+                       phase < BF_DRAIN_QUIET ? "draining" : "quiet: it takes no jobs");
+    if (status->has_joined || phase != BF_DRAIN_NOT_ASKED)
+        bf_health_report(health, "group", NULL);
+    else
+        bf_health_report_starting(health, "group");
+}
+
+/* What need not happen on every turn. */
+static void tick(struct executor *executor)
+{
+    struct bf_intake_status status = bf_intake_status(executor->intake);
+    const bf_due_queue *queue = bf_intake_queue(executor->intake);
+    enum bf_drain_phase phase = executor->drain.phase;
+
+    bf_health_beat(executor->options.health, STUCK_AFTER_MS);
+    if (phase < BF_DRAIN_SIGNING_OFF)
+        executor->fleet = *bf_pulse_tick(executor->pulse);
+    executor->share = share_of_rate(&status, &executor->fleet);
+    bf_sender_set_share(executor->sender, executor->share);
+    bf_driver_hold_off(executor->driver, executor->fleet.is_store_down);
+    report(executor, &status);
+    bf_ecs_protection_tick(executor->protection, phase > BF_DRAIN_JOBS ? BF_ACTIVITY_OVER
+                                                 : bf_driver_jobs(executor->driver) > 0
+                                                     ? BF_ACTIVITY_BUSY
+                                                     : BF_ACTIVITY_IDLE);
+    if (phase != BF_DRAIN_NOT_ASKED)
+        return;
+    bf_sender_prepare(executor->sender,
+                      bf_due_queue_upcoming(queue, bf_clock_now() + WARM_AHEAD_MS,
+                                            executor->options.send->max_in_flight));
+    if (executor->idle != NULL && bf_idle_watch_tick(executor->idle))
+        bf_drain_start(&executor->drain, "idle", true);
+}
+
+static unsigned allowed_kinds(const struct executor *executor)
+{
+    /* At a rate of zero it would only keep jobs from an executor that can send them. */
+    bool has_no_rate = executor->options.send->rate > 0 && executor->share == 0;
+
+    if (executor->drain.phase != BF_DRAIN_NOT_ASKED)
+        return 0;
+    return executor->options.kinds & ~executor->fleet.paused_kinds &
+           ~(has_no_rate ? bf_sending_kinds() : 0);
+}
+
+static void only_wake(uv_timer_t *alarm G_GNUC_UNUSED)
+{
+}
+
+/* Callbacks only deliver events. All that follows from them starts here. */
+static void take_turn(uv_prepare_t *handle)
+{
+    struct executor *executor = handle->data;
+    int64_t now_ms = bf_clock_monotonic();
+
+    bf_intake_turn(executor->intake);
+    if (now_ms >= executor->tick_at_ms) {
+        executor->tick_at_ms = now_ms + TICK_MS;
+        tick(executor);
+    }
+    bf_driver_allow(executor->driver, allowed_kinds(executor));
+    int64_t send_ms = bf_sender_turn(executor->sender);
+    int64_t drive_ms = bf_driver_turn(executor->driver);
+    bf_drain_turn(&executor->drain, &executor->fleet);
+    if (executor->drain.phase == BF_DRAIN_OVER)
+        uv_stop(&executor->loop);
+
+    int64_t wait_ms = MIN(MIN(send_ms, drive_ms), executor->tick_at_ms - now_ms);
+    /* The waits count from the start of the turn, which may have taken a while. */
+    wait_ms -= bf_clock_monotonic() - now_ms;
+    uv_update_time(&executor->loop);
+    uv_timer_start(&executor->alarm, only_wake, (uint64_t)MAX(wait_ms, 0), 0);
+}
+
+static void assemble(struct executor *executor)
+{
+    const struct bf_executor_options *options = &executor->options;
+    const struct bf_workshop *shop = options->shop;
+
+    executor->lanes = bf_lanes_new(&executor->loop);
+    executor->sender =
+        bf_sender_new(&executor->loop, shop->accounts, options->send, &bf_driver_sender_events);
+    executor->tally = bf_tally_new(options->kinds, shop->accounts);
+    executor->driver = bf_driver_new(
+        &(struct bf_driver_parts){ shop, executor->lanes, executor->intake, executor->sender,
+                                   executor->tally, options->send->retry_min_ms });
+    executor->pulse = bf_pulse_new(
+        &(struct bf_pulse_parts){ shop, executor->lanes, executor->intake, options->health,
+                                  executor->tally, options->send->rate });
+    if (options->until_idle)
+        executor->idle =
+            bf_idle_watch_new(executor->lanes, executor->intake, shop->queue, options->kinds);
+    executor->protection = bf_ecs_protection_new(&executor->loop);
+    executor->drain =
+        (struct bf_drain){ options->drain_timeout_ms, executor->driver, executor->sender,
+                           executor->intake,          executor->pulse,  executor->lanes };
+    bf_drain_listen(&executor->drain, &executor->loop);
+
+    executor->before_waiting.data = executor;
+    uv_timer_init(&executor->loop, &executor->alarm);
+    uv_prepare_init(&executor->loop, &executor->before_waiting);
+    uv_prepare_start(&executor->before_waiting, take_turn);
+}
+
+static void dismantle(struct executor *executor)
+{
+    uv_close((uv_handle_t *)&executor->before_waiting, NULL);
+    uv_close((uv_handle_t *)&executor->alarm, NULL);
+    bf_drain_close(&executor->drain);
+    bf_ecs_protection_close(executor->protection);
+    bf_lanes_close(executor->lanes);
+    g_clear_pointer(&executor->idle, bf_idle_watch_free);
+    bf_pulse_free(executor->pulse);
+    bf_driver_free(executor->driver);
+    bf_tally_free(executor->tally);
+    bf_sender_close(executor->sender);
+    bf_intake_close(executor->intake);
+}
+
+int bf_executor_run(const struct bf_executor_options *options, struct bf_error *err)
+{
+    struct executor executor = { .options = *options };
+
+    uv_loop_init(&executor.loop);
+    executor.intake = bf_intake_new(&executor.loop, options->shop->queue, options->kinds, err);
+    bool can_start = executor.intake != NULL;
+    if (can_start) {
+        assemble(&executor);
+        bf_intake_join(executor.intake);
+        uv_run(&executor.loop, UV_RUN_DEFAULT);
+        dismantle(&executor);
+    }
+    uv_run(&executor.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&executor.loop);
+    return can_start ? 0 : -1;
+}

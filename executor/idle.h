@@ -1,0 +1,16 @@
+/* --until-idle: whether Kafka has anything left for this executor.
+ *
+ * Thread: executor loop only. */
+#pragma once
+
+#include "executor/intake/intake.h"
+#include "executor/lanes/lanes.h"
+
+typedef struct bf_idle_watch bf_idle_watch;
+
+bf_idle_watch *bf_idle_watch_new(bf_lanes *lanes, bf_intake *intake, const bf_queue *queue,
+                                 unsigned kinds);
+/* Only once the lanes are idle. */
+void bf_idle_watch_free(bf_idle_watch *watch);
+/* Call it every so often. True once the executor may exit. */
+bool bf_idle_watch_tick(bf_idle_watch *watch);

@@ -1,0 +1,222 @@
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "executor/run/hold.h"
+
+#define SLICE_MAX 500
+/* A smaller slice is read only if the sender would otherwise run dry. */
+#define SLICE_WORTH_A_TRIP 250
+/* More at once would only queue in the lane, in front of reads. */
+#define LEASING_MAX 4
+/* One at work, and the next one leased. */
+#define BATCHES_MAX 2
+#define SETTLING_MAX 2
+/* From this rate on, settling would take processor time that a backlog needs. */
+#define BURST_ANSWERS_A_SECOND 2500
+#define UNSETTLED_IDS_MAX 150000
+
+/* The ids of one priority and those above it that are on their way to the sender. */
+struct promised {
+    int64_t being_read[BF_PRIORITY_COUNT], all[BF_PRIORITY_COUNT];
+};
+
+static void promise(int64_t by_priority[BF_PRIORITY_COUNT], enum bf_priority priority, int64_t ids)
+{
+    for (; priority < BF_PRIORITY_COUNT; priority++)
+        by_priority[priority] += ids;
+}
+
+static struct promised count_promised(const bf_driver *driver)
+{
+    struct promised promised = { 0 };
+
+    for (const GList *link = driver->feeding.head; link != NULL; link = link->next) {
+        const struct bf_hold *hold = link->data;
+        guint being_read = hold->run != NULL ? bf_run_being_read(hold->run) : 0;
+        guint unread = hold->run != NULL ? bf_run_unread(hold->run) : hold->entry->size;
+
+        promise(promised.being_read, hold->entry->priority, being_read);
+        promise(promised.all, hold->entry->priority, being_read + unread);
+    }
+    return promised;
+}
+
+static void offer_room(bf_driver *driver, struct promised *promised)
+{
+    int64_t queued = bf_sender_load(driver->parts.sender).queued;
+
+    for (GList *link = driver->feeding.head; link != NULL; link = link->next) {
+        struct bf_hold *hold = link->data;
+        enum bf_priority priority = hold->entry->priority;
+
+        if (hold->run == NULL || bf_run_being_read(hold->run) > 0)
+            continue;
+        int64_t room =
+            bf_sender_room(driver->parts.sender, priority) - promised->being_read[priority];
+        int64_t worth = CLAMP(queued, 1, SLICE_WORTH_A_TRIP);
+        if (room < MIN(bf_run_unread(hold->run), worth))
+            continue;
+        /* This event never ends a run, so the list stays as it is. */
+        bf_hold_step(hold, &(struct bf_event){ .type = BF_EVENT_ROOM,
+                                               .count = (guint)MIN(room, SLICE_MAX) });
+        promise(promised->being_read, priority, bf_run_being_read(hold->run));
+    }
+}
+
+static bool has_room_for(const bf_driver *driver, const bf_entry *entry, int line,
+                         const struct promised *promised)
+{
+    const bf_sender *sender = driver->parts.sender;
+
+    if (!bf_job_sends(entry->kind, entry->size))
+        return driver->batches[entry->kind] < BATCHES_MAX;
+    int64_t room = line == BF_LINE_DUE ? bf_sender_room(sender, entry->priority)
+                                       : bf_sender_room_at(sender, line, entry->priority);
+    return room > promised->all[entry->priority];
+}
+
+/* Returns whether a job of pushes is due and has to wait. */
+static bool lease_due_jobs(bf_driver *driver, struct promised *promised)
+{
+    const bf_due_queue *queue = bf_intake_queue(driver->parts.intake);
+
+    for (;;) {
+        bf_entry *best = NULL;
+        bool has_backlog = false;
+
+        for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++) {
+            for (int line = 0; (driver->allowed_kinds & BF_KIND_BIT(kind)) && line <= BF_LINE_DUE;
+                 line++) {
+                bf_entry *entry = bf_due_queue_first(queue, kind, line);
+                if (entry == NULL)
+                    continue;
+                has_backlog |= bf_job_sends(kind, entry->size);
+                if (has_room_for(driver, entry, line, promised) &&
+                    (best == NULL || bf_entry_compare(entry, best) < 0))
+                    best = entry;
+            }
+        }
+        if (best == NULL || driver->leasing >= LEASING_MAX || driver->is_store_down)
+            return has_backlog;
+        if (bf_job_sends(best->kind, best->size))
+            promise(promised->all, best->priority, best->size);
+        bf_hold_start(driver, best);
+    }
+}
+
+static void start_settling(bf_driver *driver, bool is_in_burst)
+{
+    int64_t now_ms = bf_clock_monotonic();
+
+    while (driver->unsettled.head != NULL && driver->settling < SETTLING_MAX) {
+        struct bf_hold *hold = driver->unsettled.head->data;
+        bool must = now_ms >= hold->settle_by_ms || driver->unsettled_ids > UNSETTLED_IDS_MAX;
+
+        if (now_ms < hold->settle_from_ms || (is_in_burst && !must))
+            return;
+        bf_hold_settle(hold);
+    }
+}
+
+static void on_renewed(void *context)
+{
+    bf_driver *driver = context;
+    g_autoptr(GPtrArray) asked = g_steal_pointer(&driver->renewal.job_ids);
+    g_autoptr(GPtrArray) lost = g_steal_pointer(&driver->renewal.lost);
+
+    for (guint i = 0; i < asked->len && !driver->renewal.has_failed; i++) {
+        struct bf_hold *hold = g_hash_table_lookup(driver->holds, asked->pdata[i]);
+
+        if (hold == NULL || !hold->is_leased || hold->conclusion != NULL)
+            continue;
+        if (g_ptr_array_find_with_equal_func(lost, asked->pdata[i], g_str_equal, NULL)) {
+            bf_log_warn("a lease was lost to another executor", "job", hold->entry->job_id);
+            hold->is_lost = true;
+        }
+        bf_hold_tell(hold, hold->is_lost ? BF_EVENT_LEASE_LOST : BF_EVENT_RENEWED,
+                     driver->renewal.until_ms);
+    }
+}
+
+static void renew_leases(bf_driver *driver)
+{
+    int64_t now_ms = bf_clock_monotonic();
+    GHashTableIter each;
+    struct bf_hold *hold;
+
+    if (now_ms < driver->renew_at_ms || driver->renewal.job_ids != NULL)
+        return;
+    driver->renew_at_ms = now_ms + driver->parts.shop->tenant.lease_ms / 3;
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    g_hash_table_iter_init(&each, driver->holds);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&hold))
+        if (hold->is_leased && !hold->is_lost)
+            g_ptr_array_add(ids, g_strdup(hold->entry->job_id));
+    if (ids->len == 0)
+        return;
+    driver->renewal = (struct bf_renewal){ driver->parts.shop, g_steal_pointer(&ids),
+                                           .lost = g_ptr_array_new_with_free_func(g_free) };
+    bf_lanes_submit(driver->parts.lanes, &(struct bf_task){ BF_LANE_QUICK, true, bf_renew,
+                                                            &driver->renewal, on_renewed, driver });
+}
+
+int64_t bf_driver_turn(bf_driver *driver)
+{
+    int64_t now_ms = bf_clock_now();
+    int64_t wake_ms = bf_due_queue_wake(bf_intake_queue(driver->parts.intake), now_ms);
+    struct bf_sender_load load = bf_sender_load(driver->parts.sender);
+    struct promised promised = count_promised(driver);
+
+    renew_leases(driver);
+    offer_room(driver, &promised);
+    bool has_backlog = lease_due_jobs(driver, &promised);
+    start_settling(driver, has_backlog && load.answers_a_second >= BURST_ANSWERS_A_SECOND);
+
+    int64_t record_ms = bf_recorder_turn(driver->recorder, load.in_flight > 0);
+    return MIN(record_ms, wake_ms - now_ms);
+}
+
+void bf_driver_allow(bf_driver *driver, unsigned kinds)
+{
+    unsigned stopped = driver->allowed_kinds & ~kinds;
+
+    driver->allowed_kinds = kinds;
+    if (stopped == 0)
+        return;
+    g_autoptr(GList) holds = g_hash_table_get_values(driver->holds);
+    for (const GList *link = holds; link != NULL; link = link->next) {
+        struct bf_hold *hold = link->data;
+        if (stopped & BF_KIND_BIT(hold->entry->kind))
+            bf_hold_tell(hold, BF_EVENT_STOP, 0);
+    }
+}
+
+void bf_driver_hold_off(bf_driver *driver, bool is_store_down)
+{
+    driver->is_store_down = is_store_down;
+}
+
+guint bf_driver_jobs(const bf_driver *driver)
+{
+    return g_hash_table_size(driver->holds);
+}
+
+bf_driver *bf_driver_new(const struct bf_driver_parts *parts)
+{
+    bf_driver *driver = g_new(bf_driver, 1);
+
+    *driver = (bf_driver){
+        .parts = *parts,
+        .recorder = bf_recorder_new(parts->lanes, parts->shop, bf_hold_recorded),
+        .holds = g_hash_table_new(g_str_hash, g_str_equal),
+        .sends = g_ptr_array_new(),
+    };
+    return driver;
+}
+
+void bf_driver_free(bf_driver *driver)
+{
+    bf_recorder_free(driver->recorder);
+    g_hash_table_unref(driver->holds);
+    g_ptr_array_unref(driver->sends);
+    g_free(driver);
+}

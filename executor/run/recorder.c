@@ -1,0 +1,110 @@
+#include "executor/run/recorder.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/store/receipts.h"
+#include "executor/run/requests.h"
+
+#define ENOUGH 100
+/* Keeps a document far below MongoDB's limit. */
+#define BATCH_MAX 1000
+#define LINGER_MS 10
+#define TRY_AGAIN_MS 500
+/* More would only wait for the same journal. Meanwhile the next batch grows. */
+#define WRITES_MAX 2
+
+struct write {
+    bf_recorder *recorder;
+    bf_receipt_batch *batch;
+    GPtrArray *sends, *receipts;
+    int64_t start_at_ms; /* monotonic */
+    bool was_tried, has_failed;
+};
+
+struct bf_recorder {
+    bf_lanes *lanes;
+    const struct bf_workshop *shop;
+    bf_recorded_fn *on_recorded;
+    GQueue waiting; /* struct write; the last may still grow */
+    int writes;
+};
+
+bf_recorder *bf_recorder_new(bf_lanes *lanes, const struct bf_workshop *shop,
+                             bf_recorded_fn *on_recorded)
+{
+    bf_recorder *recorder = g_new(bf_recorder, 1);
+
+    *recorder = (bf_recorder){ lanes, shop, on_recorded };
+    return recorder;
+}
+
+void bf_recorder_free(bf_recorder *recorder)
+{
+    g_free(recorder);
+}
+
+void bf_recorder_add(bf_recorder *recorder, const char *job_id, bf_send *send, bf_receipt *receipt)
+{
+    struct write *write = g_queue_peek_tail(&recorder->waiting);
+
+    /* One that was tried may be stored already, under the ids that it has. */
+    if (write == NULL || write->was_tried || write->sends->len == BATCH_MAX) {
+        write = g_new(struct write, 1);
+        *write = (struct write){ recorder, bf_receipt_batch_new(), g_ptr_array_sized_new(ENOUGH),
+                                 g_ptr_array_sized_new(ENOUGH), bf_clock_monotonic() + LINGER_MS };
+        g_queue_push_tail(&recorder->waiting, write);
+    }
+    bf_receipt_batch_add(write->batch, job_id, receipt);
+    g_ptr_array_add(write->sends, send);
+    g_ptr_array_add(write->receipts, receipt);
+}
+
+static void insert(void *request)
+{
+    struct write *write = request;
+    const struct bf_workshop *shop = write->recorder->shop;
+    struct bf_error err;
+
+    write->has_failed =
+        bf_receipts_insert(shop->store, write->batch, bf_receipts_expiry(shop), &err) < 0;
+    if (write->has_failed)
+        bf_log_warn("cannot store receipts", "error", err.text);
+}
+
+static void on_inserted(void *context)
+{
+    struct write *write = context;
+    bf_recorder *recorder = write->recorder;
+
+    recorder->writes--;
+    if (write->has_failed) {
+        write->start_at_ms = bf_clock_monotonic() + TRY_AGAIN_MS;
+        g_queue_push_head(&recorder->waiting, write);
+        return;
+    }
+    bf_receipt_batch_free(write->batch);
+    for (guint i = 0; i < write->sends->len; i++)
+        recorder->on_recorded(write->sends->pdata[i], write->receipts->pdata[i]);
+    g_ptr_array_unref(write->sends);
+    g_ptr_array_unref(write->receipts);
+    g_free(write);
+}
+
+int64_t bf_recorder_turn(bf_recorder *recorder, bool expects_more)
+{
+    int64_t now_ms = bf_clock_monotonic();
+
+    for (struct write *write; recorder->writes < WRITES_MAX &&
+                              (write = g_queue_peek_head(&recorder->waiting)) != NULL;) {
+        bool is_ripe = !write->was_tried && (write->sends->len >= ENOUGH || !expects_more);
+
+        if (!is_ripe && now_ms < write->start_at_ms)
+            return write->start_at_ms - now_ms;
+        g_queue_pop_head(&recorder->waiting);
+        write->was_tried = true;
+        recorder->writes++;
+        bf_lanes_submit(recorder->lanes, &(struct bf_task){ BF_LANE_QUICK, true, insert, write,
+                                                            on_inserted, write });
+    }
+    return BF_HOUR;
+}

@@ -1,0 +1,88 @@
+#include "executor/run/requests.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/store/receipts.h"
+
+/* An edit that is stored a second before its push would leave must win. */
+#define FRESH_FOR_MS 900
+#define LAST_CHANCE_MS 250
+
+void bf_read(void *request)
+{
+    struct bf_reading *reading = request;
+    const bf_job *job = reading->job;
+    struct bf_error err;
+
+    reading->fresh_until_ms = bf_clock_monotonic() + FRESH_FOR_MS;
+    reading->parcels =
+        g_ptr_array_new_full(reading->positions->len, (GDestroyNotify)bf_parcel_free);
+    if (bf_kinds[job->kind]->read(reading->shop, job, reading->positions, reading->parcels, &err) <
+        0) {
+        bf_log_warn("cannot read a job's pushes", "job", job->id, "error", err.text);
+        g_clear_pointer(&reading->parcels, g_ptr_array_unref);
+        return;
+    }
+    /* A database that is always this slow would otherwise let nothing be sent at all. */
+    int64_t last_chance_ms = bf_clock_monotonic() + LAST_CHANCE_MS;
+    bool is_slow = last_chance_ms > reading->fresh_until_ms;
+    if (is_slow && reading->was_slow)
+        reading->fresh_until_ms = last_chance_ms;
+    reading->was_slow = is_slow;
+}
+
+void bf_work(void *request)
+{
+    struct bf_working *working = request;
+
+    working->result =
+        bf_kinds[working->lease->job->kind]->work(working->shop, working->lease, &working->err);
+}
+
+int64_t bf_receipts_expiry(const struct bf_workshop *shop)
+{
+    return bf_clock_now() + shop->max_lateness_ms + shop->tenant.retention_ms + BF_DAY;
+}
+
+static char *provider_names(unsigned providers)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (int i = 0; bf_providers[i] != NULL; i++)
+        if (providers & (1U << i))
+            g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "",
+                                   bf_providers[i]->name);
+    return names->len > 0 ? g_strdup(names->str) : NULL;
+}
+
+/* The job ends last. If we die before that, the next attempt does the rest from the receipts. */
+static int settle(struct bf_settling *settling, struct bf_error *err)
+{
+    const struct bf_workshop *shop = settling->shop;
+    const bf_conclusion *conclusion = settling->conclusion;
+    const bf_job *job = settling->lease->job;
+    g_autoptr(json_t) summary = json_object();
+    g_autofree char *waits_for = provider_names(conclusion->waits_for);
+    struct bf_ending ending = { conclusion->status, conclusion->wake_ms,
+                                conclusion->status == BF_JOB_DEAD ? conclusion->reason : waits_for,
+                                summary };
+
+    if (bf_job_sends(job->kind, job->ids->len) &&
+        (bf_users_change_tokens(shop->store, conclusion->token_changes, err) < 0 ||
+         bf_kinds[job->kind]->settle(shop, job, conclusion, summary, err) < 0 ||
+         (settling->lease->round > 0 &&
+          bf_receipts_keep(shop->store, job->id, bf_receipts_expiry(shop), err) < 0)))
+        return -1;
+    return bf_leases_end(shop->store, &shop->tenant, job->id, settling->lease, &ending,
+                         &settling->status, err);
+}
+
+void bf_settle(void *request)
+{
+    struct bf_settling *settling = request;
+    struct bf_error err;
+
+    settling->has_failed = settle(settling, &err) < 0;
+    if (settling->has_failed)
+        bf_log_warn("cannot settle a job", "job", settling->lease->job->id, "error", err.text);
+}

@@ -1,0 +1,69 @@
+/* The blocking steps of a job's life. Each is a request that a lane has to itself: it reads the
+ * members above the blank line, and fills in those below. */
+#pragma once
+
+#include "executor/kinds/kind.h"
+
+enum bf_taking_result {
+    BF_TAKING_FAILED,
+    BF_TAKING_LEASED,
+    BF_TAKING_BUSY,     /* another executor has it */
+    BF_TAKING_FINISHED, /* there is nothing to do: completed, dead or gone */
+};
+
+struct bf_taking {
+    const struct bf_workshop *shop;
+    const char *job_id;
+    enum bf_kind kind;
+    const char *garbage; /* if set, the job is only recorded as dead, for this reason */
+    bool is_replay;
+
+    enum bf_taking_result result;
+    struct bf_lease lease;
+    int64_t until_ms;    /* monotonic: the lease holds at least this long */
+    GPtrArray *receipts; /* or NULL */
+};
+void bf_take(void *taking);
+
+struct bf_reading {
+    const struct bf_workshop *shop;
+    const bf_job *job;
+    const GArray *positions;
+    bool was_slow; /* the last read; afterwards, this one */
+
+    GPtrArray *parcels;     /* NULL on failure */
+    int64_t fresh_until_ms; /* monotonic */
+};
+void bf_read(void *reading);
+
+struct bf_working {
+    const struct bf_workshop *shop;
+    const struct bf_lease *lease;
+
+    int result; /* of the kind's work() */
+    struct bf_error err;
+};
+void bf_work(void *working);
+
+struct bf_settling {
+    const struct bf_workshop *shop;
+    const struct bf_lease *lease;
+    const bf_conclusion *conclusion;
+
+    bool has_failed;
+    enum bf_job_status status; /* as bf_leases_end() gives it */
+};
+void bf_settle(void *settling);
+
+struct bf_renewal {
+    const struct bf_workshop *shop;
+    GPtrArray *job_ids;
+
+    bool has_failed;
+    GPtrArray *lost;
+    int64_t until_ms; /* monotonic */
+};
+void bf_renew(void *renewal);
+
+/* When receipts that are written now may go: a day after their job can. */
+int64_t bf_receipts_expiry(const struct bf_workshop *shop);
