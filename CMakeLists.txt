@@ -86,14 +86,15 @@ belfry_library(bf_store common/store bf_model PkgConfig::MONGOC)
 belfry_library(bf_outbox common/outbox bf_store bf_queue)
 belfry_library(bf_entry common/entry bf_store bf_push)
 belfry_library(bf_admin common/admin bf_store PkgConfig::MHD)
+belfry_library(bf_operate common/operate bf_outbox bf_admin)
 set_source_files_properties(common/base/settings.c PROPERTIES
                             COMPILE_DEFINITIONS BF_VERSION="${PROJECT_VERSION}")
 
 belfry_program(belfry-creator creator bf_outbox bf_admin)
 belfry_program(belfry-executor executor bf_outbox bf_admin bf_push)
-belfry_program(belfry cli bf_outbox bf_admin bf_entry)
+belfry_program(belfry cli bf_operate bf_entry)
 if(BELFRY_API)
-  belfry_program(belfry-api api bf_outbox bf_admin bf_entry)
+  belfry_program(belfry-api api bf_operate bf_entry)
   belfry_embed(bf_api bf_openapi api/openapi.json)
 endif()
 

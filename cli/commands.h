@@ -12,6 +12,11 @@ struct bf_command {
 extern const struct bf_command bf_init_command;
 extern const struct bf_command bf_check_command;
 extern const struct bf_command bf_send_command;
+extern const struct bf_command bf_status_command;
+extern const struct bf_command bf_jobs_command;
+extern const struct bf_command bf_why_command;
+extern const struct bf_command bf_retry_command;
+extern const struct bf_command bf_replay_command;
 extern const struct bf_command bf_pause_command;
 extern const struct bf_command bf_resume_command;
 extern const struct bf_command bf_health_command;

@@ -115,6 +115,11 @@ static bool is_listed(const char *names, const char *name)
     return g_strv_contains((const char *const *)list, name);
 }
 
+bool bf_settings_has(const struct bf_settings *settings, const char *name)
+{
+    return is_listed(settings->given, name);
+}
+
 static bool is_used(const struct bf_usage *usage, const struct bf_setting *row)
 {
     return is_listed(usage->settings, row->name) || is_listed(LOG_SETTINGS, row->name);
@@ -234,6 +239,10 @@ static int resolve(const struct bf_usage *usage, const struct bf_setting *row, G
 
     if (row->type == BF_SETTING_SECRET)
         file = find_choice(given, file_flag, is_used(usage, row));
+    if (plain.text != NULL || file.text != NULL) {
+        g_strlcat(settings->given, row->name, sizeof(settings->given));
+        g_strlcat(settings->given, " ", sizeof(settings->given));
+    }
     if (file.source > plain.source)
         return assign_from_file(row, file.text, settings, err) < 0
                    ? bf_error_prefix(err, "%s", file.label)

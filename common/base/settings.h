@@ -101,6 +101,7 @@ struct bf_settings {
     int64_t log_format;
     char **arguments; /* what is left of argv, ending in NULL */
     int argument_count;
+    char given[2048]; /* see bf_settings_has() */
 };
 
 #define BF_STORE_SETTINGS "mongo-uri schema "
@@ -121,6 +122,8 @@ struct bf_usage {
  * or --version, and 2 on a bad setting. Reorders argv. */
 void bf_settings_load(const struct bf_usage *usage, int argc, char **argv,
                       struct bf_settings *settings);
+/* Whether a flag or a variable gave this setting, rather than its default. */
+bool bf_settings_has(const struct bf_settings *settings, const char *name);
 /* Logs why the program cannot go on, and returns its exit code: 2 for bad input, else 1. */
 int bf_exit_code(const struct bf_error *err);
 const char *bf_version(void);

@@ -23,3 +23,20 @@ struct bf_offsets {
 
 /* struct bf_offsets, by partition. NULL on failure. */
 GArray *bf_topic_offsets(bf_topic *topic, struct bf_error *err);
+
+/* The messages of one partition that a reset brings back: from `start` up to, not with, `end`. */
+struct bf_rewind {
+    int64_t start, end;
+};
+
+/* struct bf_rewind, by partition: back to the first message published at `since_ms` or later.
+ * Never forward, which would pass jobs that are not complete. NULL on failure. */
+GArray *bf_topic_plan_rewind(bf_topic *topic, int64_t since_ms, struct bf_error *err);
+typedef int bf_message_fn(const char *bytes, size_t length, void *context, struct bf_error *err);
+/* Visits the plan's messages, and commits nothing. */
+int bf_topic_read(bf_topic *topic, const GArray *plan, bf_message_fn *visit, void *context,
+                  struct bf_error *err);
+/* How many consumers the group has, or -1. */
+int bf_topic_count_members(bf_topic *topic, struct bf_error *err);
+/* Commits each partition's `start`. Kafka refuses while the group has members. */
+int bf_topic_rewind(bf_topic *topic, const GArray *plan, struct bf_error *err);

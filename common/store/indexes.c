@@ -80,7 +80,7 @@ int bf_indexes_ensure(bf_store *store, bool create, GPtrArray *missing, struct b
         { schema->history.collection,
           bf_bson("{ %k: 1, %k: 1 }", schema->history.member_id, schema->history.date) },
         { BF_JOBS, bf_bson("{ status: 1, repairAt: 1 }") },
-        { BF_JOBS, bf_bson("{ kind: 1, due: 1 }") },
+        { BF_JOBS, bf_bson("{ kind: 1, due: 1, _id: 1 }") },
         { BF_JOBS, bf_bson("{ parent: 1, sequence: 1 }"), "{ sparse: true }" },
         { BF_RECEIPTS, bf_bson("{ job: 1 }") },
         { BF_BROADCASTS, bf_bson("{ state: 1, time: 1 }") },

@@ -1,0 +1,134 @@
+#include "cli/commands.h"
+#include "cli/table.h"
+#include "common/base/clock.h"
+#include "common/operate/story.h"
+
+static void add_fact(bf_table *table, const char *label, const json_t *object, const char *path)
+{
+    if (bf_json_at(object, path) == NULL)
+        return;
+    bf_table_text(table, label);
+    bf_table_fields(table, object, path);
+}
+
+static void add_occurrence(bf_table *table, const json_t *occurrence)
+{
+    const json_t *job = bf_json_at(occurrence, "job");
+
+    add_fact(table, "State", occurrence, "state");
+    add_fact(table, "Time", occurrence, "time");
+    if (job != NULL) {
+        bf_table_text(table, "Job");
+        bf_table_format(table, "%s (%s)", bf_json_string(job, "id"), bf_json_string(job, "status"));
+    }
+}
+
+static void add_device(bf_table *table, const json_t *device)
+{
+    bf_table_format(table, "%s %s%s", bf_json_string(device, "provider"),
+                    bf_json_string(device, "device"),
+                    json_is_true(json_object_get(device, "isRegistered")) ? "" : " (removed)");
+}
+
+static void print_devices(const json_t *occurrence)
+{
+    g_autoptr(bf_table) table = bf_table_new("DEVICE\tATTEMPT\t>LATE\tOUTCOME\tREASON");
+    const json_t *device, *attempt;
+    size_t i, j;
+
+    json_array_foreach (json_object_get(occurrence, "devices"), i, device) {
+        const json_t *attempts = json_object_get(device, "attempts");
+
+        json_array_foreach (attempts, j, attempt) {
+            add_device(table, device);
+            bf_table_fields(table, attempt, "at");
+            bf_table_text(table, bf_duration_text(MAX(bf_json_integer(attempt, "lateMs"), 0)).text);
+            bf_table_fields(table, attempt, "outcome reason");
+        }
+        if (json_array_size(attempts) == 0) {
+            add_device(table, device);
+            bf_table_text(table, "none");
+            bf_table_fields(table, NULL, "lateMs outcome reason");
+        }
+    }
+    bf_table_print(table);
+}
+
+static void print_progress(const json_t *progress)
+{
+    g_autoptr(bf_table) counts =
+        bf_table_new(">USERS\t>SENT\t>WAITING\t>FAILED\t>EXPIRED\t>CANCELLED");
+    g_autoptr(bf_table) reasons = bf_table_new(">MISSED\tREASON");
+    const json_t *row;
+    size_t i;
+
+    bf_table_fields(counts, progress, "users sent waiting failed expired cancelled");
+    json_array_foreach (json_object_get(progress, "reasons"), i, row)
+        bf_table_fields(reasons, row, "count reason");
+    bf_table_print(counts);
+    bf_table_print(reasons);
+}
+
+static void print_previous(const json_t *previous)
+{
+    g_autoptr(bf_table) facts = bf_table_new("\t");
+
+    bf_print_paragraph("Its previous occurrence:");
+    add_occurrence(facts, previous);
+    add_fact(facts, "Reason", previous, "reason");
+    bf_table_print(facts);
+    print_devices(previous);
+}
+
+static void print_story(const json_t *story)
+{
+    g_autoptr(bf_table) facts = bf_table_new("\t");
+    const json_t *progress = json_object_get(story, "progress"), *sentence;
+    size_t i;
+
+    json_array_foreach (json_object_get(story, "explanation"), i, sentence)
+        bf_print_line("%s", json_string_value(sentence));
+    add_fact(facts, progress != NULL ? "Broadcast" : "Reminder", story, "id");
+    add_fact(facts, "User", story, "userId");
+    add_occurrence(facts, story);
+    bf_table_print(facts);
+    print_devices(story);
+    if (progress != NULL)
+        print_progress(progress);
+    if (json_object_get(story, "previous") != NULL)
+        print_previous(json_object_get(story, "previous"));
+    if (json_is_true(json_object_get(story, "canRetry")))
+        bf_print_paragraph("Once the cause is mended, `belfry retry` with its id sends it again.");
+}
+
+static int run(const struct bf_settings *settings, struct bf_error *err)
+{
+    g_autoptr(bf_store) store = bf_store_open(&settings->store, err);
+    g_autoptr(json_t) story = NULL;
+    g_auto(bf_fleet) fleet = { 0 };
+
+    if (store == NULL || bf_fleet_read(store, settings, &fleet, err) < 0 ||
+        bf_story_read(store, &fleet, settings->arguments[0], settings->command.user, &story, err) <
+            0)
+        return -1;
+    if (story == NULL)
+        return bf_error_set(err, "no reminder or broadcast in %s has the id \"%.200s\"",
+                            bf_store_address(store), settings->arguments[0]);
+    if (settings->command.json)
+        bf_print_json(story);
+    else
+        print_story(story);
+    return 0;
+}
+
+const struct bf_command bf_why_command = {
+    .usage = {
+        .name = "belfry why",
+        .arguments = "REMINDER|BROADCAST",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .summary = "Tell what became of a reminder or a broadcast, device by device.",
+        .settings = BF_STORE_SETTINGS "user json ",
+    },
+    .run = run,
+};

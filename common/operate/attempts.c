@@ -1,0 +1,111 @@
+#include "common/operate/attempts.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/store/receipts.h"
+#include "common/store/users.h"
+
+int bf_attempts_read_user(bf_store *store, const bf_id *id, bf_user **user_r, struct bf_error *err)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+
+    *user_r = NULL;
+    if (id == NULL)
+        return 0;
+    g_ptr_array_add(ids, (void *)id);
+    g_autoptr(GHashTable) users = bf_users_read(store, ids, err);
+    if (users == NULL)
+        return -1;
+    g_hash_table_steal_extended(users, id, NULL, (void **)user_r);
+    return 0;
+}
+
+/* The device's attempts. `by_key` finds its row in `devices` again. */
+static json_t *attempts_of(json_t *devices, json_t *by_key, int64_t key, const char *provider,
+                           const char *hint, bool is_registered)
+{
+    const char *name = BF_NUMBER(key);
+
+    if (json_object_get(by_key, name) == NULL) {
+        json_t *row = json_pack("{ss? ss? sb s[]}", "provider", provider, "device", hint,
+                                "isRegistered", is_registered, "attempts");
+        json_array_append(devices, row);
+        json_object_set_new(by_key, name, row);
+    }
+    return json_object_get(json_object_get(by_key, name), "attempts");
+}
+
+static json_t *attempt_to_json(const bf_receipt *receipt)
+{
+    struct bf_short_text not_before = bf_time_text(receipt->not_before_ms);
+
+    return json_pack("{ss sI ss ss* ss*}", "at", bf_time_text(receipt->at_ms).text, "lateMs",
+                     (json_int_t)(receipt->at_ms - receipt->time_ms), "outcome",
+                     bf_outcome_name(receipt->outcome), "reason", receipt->reason, "notBefore",
+                     receipt->not_before_ms != 0 ? not_before.text : NULL);
+}
+
+json_t *bf_attempts_by_device(bf_store *store, const struct bf_attempt_source *source,
+                              struct bf_error *err)
+{
+    g_autoptr(json_t) by_key = json_object();
+    g_autoptr(GPtrArray) receipts = source->job != NULL
+                                        ? bf_receipts_read(store, source->job, source->id, err)
+                                        : g_ptr_array_new();
+
+    if (receipts == NULL)
+        return NULL;
+    json_t *devices = json_array();
+    for (guint i = 0; source->user != NULL && i < source->user->devices->len; i++) {
+        const struct bf_device *device = &g_array_index(source->user->devices, struct bf_device, i);
+        g_autofree char *hint = bf_device_hint(device->token);
+
+        attempts_of(devices, by_key, bf_device_key(device), device->provider, hint, true);
+    }
+    for (guint i = 0; i < receipts->len; i++) {
+        const bf_receipt *receipt = receipts->pdata[i];
+        if (receipt->time_ms == source->time_ms)
+            json_array_append_new(attempts_of(devices, by_key, receipt->device, receipt->provider,
+                                              receipt->hint, false),
+                                  attempt_to_json(receipt));
+    }
+    return devices;
+}
+
+static const json_t *last_attempt(const json_t *device)
+{
+    const json_t *attempts = json_object_get(device, "attempts");
+
+    return json_array_get(attempts, json_array_size(attempts) - 1);
+}
+
+size_t bf_attempts_count_accepted(const json_t *devices)
+{
+    const json_t *device;
+    size_t i, count = 0;
+
+    json_array_foreach (devices, i, device)
+        count += g_strcmp0(bf_json_string(last_attempt(device), "outcome"), "accepted") == 0;
+    return count;
+}
+
+size_t bf_attempts_count_tried(const json_t *devices)
+{
+    const json_t *device;
+    size_t i, count = 0;
+
+    json_array_foreach (devices, i, device)
+        count += last_attempt(device) != NULL;
+    return count;
+}
+
+const json_t *bf_attempts_latest(const json_t *devices)
+{
+    const json_t *device, *latest = NULL;
+    size_t i;
+
+    json_array_foreach (devices, i, device)
+        if (g_strcmp0(bf_json_string(last_attempt(device), "at"), bf_json_string(latest, "at")) > 0)
+            latest = last_attempt(device);
+    return latest;
+}

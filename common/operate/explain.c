@@ -1,0 +1,95 @@
+#include "common/operate/explain.h"
+
+#include "common/base/clock.h"
+
+void bf_say(json_t *sentences, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    bf_say_owned(sentences, g_utf8_make_valid(text, -1));
+}
+
+bool bf_say_owned(json_t *sentences, char *sentence)
+{
+    g_autofree char *owned = sentence;
+
+    return owned != NULL && json_array_append_new(sentences, json_string(owned)) == 0;
+}
+
+void bf_explain_user(json_t *sentences, const bf_user *user)
+{
+    if (user == NULL)
+        bf_say(sentences, "The user does not exist. Ids match by type too: the string \"7\" is not "
+                          "the number 7, nor is an ObjectId its hex digits.");
+    else if (user->is_deleted)
+        bf_say(sentences, "The user is deleted.");
+    else if (user->problem != NULL)
+        bf_say(sentences, "One of the user's devices is left out: %s.", user->problem);
+    else if (user->devices->len == 0)
+        bf_say(sentences, "The user has no device now.");
+}
+
+static bool explain_future(json_t *sentences, const bf_fleet *fleet, int64_t time_ms)
+{
+    if (time_ms > fleet->now_ms)
+        bf_say(sentences, "It is not due yet: its time is in %s.",
+               bf_duration_text(time_ms - fleet->now_ms).text);
+    return time_ms > fleet->now_ms;
+}
+
+void bf_explain_unqueued(json_t *sentences, const bf_fleet *fleet, enum bf_kind kind,
+                         int64_t time_ms)
+{
+    if (!explain_future(sentences, fleet, time_ms))
+        bf_say(sentences, "It was due %s ago, and waits for a creator's pass to queue it.",
+               bf_duration_text(fleet->now_ms - time_ms).text);
+    bf_say_owned(sentences, bf_fleet_creator_problem(fleet));
+    bf_say_owned(sentences, bf_fleet_obstacle(fleet, kind));
+}
+
+static void explain_wait(json_t *sentences, const json_t *job)
+{
+    const char *status = bf_json_string(job, "status"),
+               *next = bf_json_string(job, "nextAttemptAt");
+    const char *provider = bf_json_string(job, "waitingFor");
+
+    if (g_strcmp0(status, "running") == 0)
+        bf_say(sentences, "Its job is running on %s.",
+               json_string_value(bf_json_at(job, "lease.holder")));
+    else if (g_strcmp0(status, "completed") == 0)
+        bf_say(sentences, "Its job ended without it, and the next creator's pass reopens that.");
+    else if (provider != NULL)
+        bf_say(sentences, "It is waiting for %s.", provider);
+    else if (next != NULL)
+        bf_say(sentences, "It is waiting for a retry: its job runs again at %s.", next);
+    else
+        bf_say(sentences, "It is due, and its job waits for an executor to start it.");
+}
+
+void bf_explain_queued(json_t *sentences, const bf_fleet *fleet, enum bf_kind kind, int64_t time_ms,
+                       const json_t *job)
+{
+    const char *reason = bf_json_string(job, "reason");
+
+    if (job == NULL) {
+        bf_say(sentences, "Its job is gone, so it will fail; `belfry retry` can then send it.");
+        return;
+    }
+    if (g_strcmp0(bf_json_string(job, "status"), "dead") == 0) {
+        bf_say(sentences, "Its job is dead (%s); `belfry retry %s` runs it again.",
+               reason != NULL ? reason : "no reason is stored", bf_json_string(job, "id"));
+        return;
+    }
+    if (!explain_future(sentences, fleet, time_ms))
+        explain_wait(sentences, job);
+    if (json_is_false(json_object_get(job, "published")))
+        bf_say(sentences, "Its job is not in Kafka yet; the next creator's pass publishes it.");
+    bf_say_owned(sentences, bf_fleet_obstacle(fleet, kind));
+
+    g_autoptr(json_t) problems = bf_fleet_executor_problems(fleet);
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        bf_say(sentences, "An executor reports %s", json_string_value(json_array_get(problems, i)));
+}

@@ -1,0 +1,98 @@
+#include "common/operate/fleet.h"
+
+#include "common/base/clock.h"
+#include "common/store/figures.h"
+
+/* The default --look-ahead: after so long, reminders come due that no pass has queued. */
+#define CREATOR_SILENCE_MS (5 * BF_MINUTE)
+
+static bool takes(const json_t *executor, enum bf_kind kind)
+{
+    return json_object_get(json_object_get(executor, "partitions"), bf_kind_name(kind)) != NULL;
+}
+
+static void adopt_terms(bf_fleet *fleet, const struct bf_settings *settings)
+{
+    const json_t *executor;
+    size_t i;
+
+    json_array_foreach (fleet->executors, i, executor) {
+        if (!takes(executor, BF_KIND_REMINDERS) && !takes(executor, BF_KIND_BROADCASTS))
+            continue;
+        if (!bf_settings_has(settings, "rate"))
+            fleet->rate = bf_json_integer(executor, "rate");
+        if (!bf_settings_has(settings, "max-lateness"))
+            fleet->max_lateness_ms = bf_json_integer(executor, "maxLateness");
+    }
+}
+
+int bf_fleet_read(bf_store *store, const struct bf_settings *settings, bf_fleet *fleet_r,
+                  struct bf_error *err)
+{
+    *fleet_r = (bf_fleet){
+        .now_ms = bf_clock_now(),
+        .rate = settings->send.rate,
+        .max_lateness_ms = settings->max_lateness_ms,
+    };
+    if (bf_control_require(store, &fleet_r->control, err) < 0 ||
+        (fleet_r->executors = bf_figures_executors(store, err)) == NULL)
+        return -1;
+    adopt_terms(fleet_r, settings);
+    return 0;
+}
+
+void bf_fleet_clear(bf_fleet *fleet)
+{
+    json_decref(fleet->executors);
+}
+
+bool bf_fleet_takes(const bf_fleet *fleet, enum bf_kind kind)
+{
+    const json_t *executor;
+    size_t i;
+
+    json_array_foreach (fleet->executors, i, executor)
+        if (takes(executor, kind))
+            return true;
+    return false;
+}
+
+char *bf_fleet_creator_problem(const bf_fleet *fleet)
+{
+    int64_t silence_ms = fleet->now_ms - fleet->control.creator_ran_ms;
+
+    if (fleet->control.creator_ran_ms == 0)
+        return g_strdup(
+            "No creator has run yet; run belfry-creator every minute, or with --watch.");
+    if (silence_ms > CREATOR_SILENCE_MS)
+        return g_strdup_printf("No creator has run for %s; check its schedule and its log.",
+                               bf_duration_text(silence_ms).text);
+    return NULL;
+}
+
+char *bf_fleet_obstacle(const bf_fleet *fleet, enum bf_kind kind)
+{
+    const char *name = bf_kind_name(kind);
+
+    if (fleet->control.paused_kinds & BF_KIND_BIT(kind))
+        return g_strdup_printf("The fleet's %s are paused; `belfry resume %s` ends that.", name,
+                               name);
+    if (!bf_fleet_takes(fleet, kind))
+        return g_strdup_printf("No live executor takes %s; start belfry-executor.", name);
+    return NULL;
+}
+
+json_t *bf_fleet_executor_problems(const bf_fleet *fleet)
+{
+    g_autoptr(json_t) by_subject = json_object();
+    json_t *problems = json_array(), *executor, *problem;
+    const char *subject;
+    size_t i;
+
+    json_array_foreach (fleet->executors, i, executor)
+        json_object_update_missing(by_subject, json_object_get(executor, "problems"));
+    json_object_foreach (by_subject, subject, problem)
+        json_array_append_new(problems,
+                              json_sprintf("%s: %s", subject, json_string_value(problem)));
+    return problems;
+}
