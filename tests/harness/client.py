@@ -1,6 +1,8 @@
 """Calls to belfry-api that tests repeat."""
 
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -35,3 +37,12 @@ def all_pages(api: Api, path: str, **query: object) -> Iterator[Any]:
         if page["next"] is None:
             return
         query["cursor"] = page["next"]
+
+
+def soon(seconds: float = 0) -> datetime:
+    """In whole milliseconds, as MongoDB stores it."""
+    return datetime.fromtimestamp(round(time.time() + seconds, 3), UTC)
+
+
+def milliseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)

@@ -1,0 +1,53 @@
+"""/openapi.json is true."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness.client import ok
+from harness.paths import DEV, ROOT
+
+SCHEMATHESIS = "schemathesis==4.4.4"
+# Left out: that every request which fits the schema is accepted. It cannot say "a date that
+# exists" or "a stored template".
+CHECKS = (
+    "not_a_server_error,status_code_conformance,content_type_conformance,"
+    "response_schema_conformance,negative_data_rejection,unsupported_method,ignored_auth"
+)
+
+
+def test_it_lists_the_routes_that_are_served(belfry):
+    rows = re.findall(r'\{ "([A-Z]+)", "(/v1/[^"]*)"', (ROOT / "api/routes.c").read_text())
+    paths = ok(belfry.api().call("GET", "/openapi.json"))["paths"]
+
+    described = {
+        (method.upper(), re.sub(r"\{\w+\}", "*", path))
+        for path, item in paths.items()
+        for method in item
+        if method != "parameters" and path.startswith("/v1/")
+    }
+    assert described == set(rows)
+
+
+def install_schemathesis():
+    folder = DEV / SCHEMATHESIS.replace("==", "-")
+    if not (folder / "bin/schemathesis").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", SCHEMATHESIS], check=True)
+    return folder / "bin/schemathesis"
+
+
+@pytest.mark.slow
+def test_generated_requests_get_the_described_replies(belfry):
+    belfry.init()
+    api = belfry.api(api_key="k")
+    command = [install_schemathesis(), "run", f"http://{api.address}/openapi.json"]
+    command += ["--header", "Authorization: Bearer k", "--checks", CHECKS, "--seed", "1"]
+    command += ["--max-examples", "25", "--phases", "examples,coverage,fuzzing"]
+    command += ["--suppress-health-check", "all", "--generation-database", "none"]
+
+    run = subprocess.run(command, cwd=belfry.folder, capture_output=True, text=True)
+
+    assert run.returncode == 0, run.stdout[-20000:]

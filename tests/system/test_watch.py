@@ -1,0 +1,96 @@
+"""belfry-creator --watch."""
+
+from dataclasses import replace
+
+from pymongo import MongoClient
+
+from harness.belfry import installation
+from harness.client import reminder, soon
+from harness.servers import Mongo, scratch_folder
+from harness.waiting import wait_for
+
+
+class Standalone(Mongo):
+    def _command(self):
+        command = super()._command()
+        place = command.index("--replSet")
+        return command[:place] + command[place + 2 :]
+
+    def _answers(self):
+        with MongoClient(self.address) as client:
+            return client.admin.command("ping")["ok"]
+
+
+def start(belfry):
+    belfry.init()
+    watcher = belfry.watcher("reminders")
+    wait_for(lambda: belfry.db.belfry_control.find_one({"_id": "creator"}), "the first pass")
+    return watcher
+
+
+def expect_queued(belfry, name, time=None):
+    belfry.db.reminders.update_one(
+        {"_id": name}, {"$set": reminder(time=time or soon())}, upsert=True
+    )
+    claimed = {"_id": name, "state": "queued", "$expr": {"$eq": ["$time", "$queuedFor"]}}
+    wait_for(lambda: belfry.db.reminders.find_one(claimed), f"{name} to be queued")
+
+
+def last_pass(belfry):
+    return belfry.db.belfry_control.find_one({"_id": "creator"})["lastRunAt"]
+
+
+def expect_woken(belfry):
+    """A timed pass may be what finds one reminder, but not each of several in a row."""
+
+    def queued_between_passes():
+        before = last_pass(belfry)
+        for _ in range(2):
+            expect_queued(belfry, "woken")
+        return last_pass(belfry) == before
+
+    wait_for(queued_between_passes, "a change to wake the creator")
+
+
+def test_a_change_wakes_it_and_sigterm_ends_it(belfry):
+    watcher = start(belfry)
+    expect_woken(belfry)
+    assert watcher.stop() == 0
+
+
+def test_it_outlives_a_restart_and_lost_history(breakable, servers):
+    watcher = start(breakable)
+
+    servers.mongo.kill()
+    wait_for(lambda: watcher.get("/readyz").status == 503)
+    assert watcher.get("/healthz").status == 200
+    servers.mongo.start()
+    expect_queued(breakable, "after a restart")
+    expect_woken(breakable)
+
+    lost_history = {"failCommands": ["getMore"], "errorCode": 286}
+    failpoint = breakable.mongo.admin.command(
+        "configureFailPoint", "failCommand", mode={"times": 1}, data=lost_history
+    )
+    breakable.mongo.admin.command(
+        "waitForFailPoint", "failCommand", timesEntered=failpoint["count"] + 1, maxTimeMS=60_000
+    )
+    expect_queued(breakable, "after lost history")
+    expect_woken(breakable)
+
+    breakable.db.reminders.drop()
+    expect_woken(breakable)
+    assert watcher.stop() == 0
+
+
+def test_on_a_standalone_server_it_polls_and_says_so(addresses, tmp_path):
+    with scratch_folder() as folder:
+        mongo = Standalone(folder / "mongod")
+        try:
+            mongo.start()
+            with installation(replace(addresses, mongo=mongo.address), tmp_path) as belfry:
+                watcher = start(belfry)
+                expect_queued(belfry, "polled")
+                assert "polls" in watcher.log
+        finally:
+            mongo.kill()
