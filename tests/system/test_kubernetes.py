@@ -163,11 +163,11 @@ def test_the_pods_do_the_main_job_and_export_what_the_rules_read(belfry, cluster
     def start(name):
         return Pod(belfry, cluster, templates[f"belfry-{name}"])
 
-    # One apply starts them all at once, so these must wait for init.
-    pods = {name: start(name) for name in ("push-executor", "rank-executor", "api")}
-    for pod in pods.values():
-        pod.page("admin", "/healthz")
+    # One apply starts them all at once. One that is too early exits, and is started again.
+    early = start("push-executor").program
+    assert early.wait() != 0 and "belfry init" in early.log
     assert start("init").program.wait() == 0
+    pods = {name: start(name) for name in ("push-executor", "rank-executor", "api")}
     for pod in pods.values():
         pod.pass_probes()
     main_job.store_work(belfry)
