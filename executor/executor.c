@@ -66,6 +66,9 @@ static void report_provider(struct executor *executor, int provider)
                 ? g_strdup_printf("pushes wait for its credentials; set %s", row->setting)
                 : NULL;
         bf_health_report(health, row->name, problem);
+        bf_tally_provider(
+            provider, &(struct bf_provider_status){
+                          .trouble = problem != NULL ? BF_TROUBLE_CREDENTIALS : BF_TROUBLE_NONE });
         return;
     }
     struct bf_provider_status status = bf_sender_status(executor->sender, provider);

@@ -1,6 +1,7 @@
 #include "executor/send/sender.h"
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "executor/send/line.h"
 
 #define EACH_LINE(line, sender)                                                                    \
@@ -34,6 +35,10 @@ void bf_sender_submit(bf_sender *sender, bf_send *send)
     send->link = (GList){ .data = send };
     line->queued[send->priority]++;
     line->was_used = true;
+    /* If another device takes the push, nothing waits for this one, and only this says so. */
+    if (line->channel == NULL)
+        bf_log_warn("a device's provider has no credentials", "provider", send->device.provider,
+                    "setting", bf_providers[send->provider]->setting);
     if (is_refused)
         give_back(send, BF_RETURN_UNAVAILABLE);
     else if (send->not_before_ms > bf_clock_now())

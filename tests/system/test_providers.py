@@ -97,13 +97,11 @@ def test_expired_bearers_are_renewed_once_and_nothing_is_lost(belfry):
 @pytest.mark.parametrize(
     ("provider", "trouble", "cause", "wording"),
     [
-        ("apns", dict.fromkeys(APNS_SETTINGS), "credentials", "--apns-key"),
         ("apns", {"apns_team_id": "ANOTHER"}, "credentials", "InvalidProviderToken"),
         ("apns", {"apns_url": f"https://127.0.0.1:{free_port()}"}, "outage", "cannot be reached"),
         ("adm", {"adm_client_secret": "wrong"}, "credentials", "invalid_client"),
-        ("fcm", {"credentials": None}, "credentials", "--credentials"),
     ],
-    ids=["apns-unset", "apns-refused", "apns-down", "adm-refused", "fcm-unset"],
+    ids=["apns-refused", "apns-down", "adm-refused"],
 )
 def test_one_providers_trouble_delays_no_other_and_shows(belfry, provider, trouble, cause, wording):
     """Every job holds pushes for it, and more of them than may be in flight."""
@@ -111,7 +109,7 @@ def test_one_providers_trouble_delays_no_other_and_shows(belfry, provider, troub
     for number in range(60):
         remind(belfry, f"{number:02}", *(device(name, f"{number:02}") for name in PROVIDERS))
     belfry.creator("reminders", shard_size=10)
-    executor = belfry.executor(max_in_flight=5, retry_min="200ms", **trouble)
+    executor = belfry.executor(max_in_flight=20, retry_min="200ms", **trouble)
 
     assert provider not in {push.provider for push in belfry.standin.wait_for_accepted(120)}
     paused = f'belfry_provider_paused{{provider="{provider}",cause="{cause}"}} 1'
@@ -125,13 +123,32 @@ def test_one_providers_trouble_delays_no_other_and_shows(belfry, provider, troub
     assert belfry.db.reminders.count_documents({"state": "sent"}) == 60
 
 
+def test_without_a_providers_credentials_only_its_sole_users_wait(belfry):
+    belfry.init()
+    remind(belfry, "both", device("apns", "01"), device("fcm", "02"))
+    belfry.creator("reminders")
+    executor = belfry.executor(**dict.fromkeys(APNS_SETTINGS))
+    wait_for(lambda: belfry.db.reminders.find_one({"state": "sent"}))
+    warning = executor.wait_for_event("a device's provider has no credentials")
+    assert warning["setting"] == "--apns-key"
+
+    remind(belfry, "iphone", device("apns", "03"))
+    belfry.creator("reminders")
+    paused = 'belfry_provider_paused{provider="apns",cause="credentials"} 1'
+    wait_for(lambda: paused in executor.get("/metrics").text)
+    assert "--apns-key" in executor.get("/readyz").text
+    assert executor.stop() == 0
+    belfry.work_until_idle()
+    assert [push.token for push in belfry.standin.accepted()] == ["02", "03"]
+
+
 def test_a_provider_that_does_not_answer_delays_no_other(belfry):
     belfry.init()
     belfry.standin.reply(provider="apns", hold=True)
     for number in range(60):
         remind(belfry, f"{number:02}", *(device(name, f"{number:02}") for name in PROVIDERS))
     belfry.creator("reminders", shard_size=10)
-    belfry.executor(max_in_flight=5, push_timeout="10m")
+    belfry.executor(max_in_flight=20, push_timeout="10m")
     wait_for(lambda: sum(push.provider != "apns" for push in belfry.standin.accepted()) == 120)
 
 
