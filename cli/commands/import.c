@@ -14,6 +14,7 @@
 struct tally {
     int64_t rows, created, updated, unchanged, refused;
     int64_t overdue, unreachable; /* among the reminders that were written */
+    int64_t deviceless;           /* among the users */
 };
 
 struct import {
@@ -45,7 +46,9 @@ static void count(struct import *import, bf_entry *entry, int64_t line)
     if (bf_entry_failed(entry)) {
         tally->refused++;
         print_refusal(import, line, &entry->err);
-    } else if (import->collection == BF_REMINDERS && entry->outcome != BF_ENTRY_UNCHANGED) {
+    } else if (import->collection == BF_USERS) {
+        tally->deviceless += !bf_has_device(entry->stored->fields);
+    } else if (entry->outcome != BF_ENTRY_UNCHANGED) {
         int state = bf_state_find(bf_json_string(entry->stored->fields, "state"));
 
         tally->overdue += state <= BF_STATE_QUEUED && entry->stored->time_ms < import->rules.now_ms;
@@ -96,10 +99,11 @@ static int import_all(struct import *import, struct bf_error *err)
 
 static void print_json(const struct tally *tally, bool is_dry_run)
 {
-    g_autoptr(json_t) report = json_pack(
-        "{sb sI sI sI sI sI sI sI}", "dryRun", is_dry_run, "rows", tally->rows, "created",
-        tally->created, "updated", tally->updated, "unchanged", tally->unchanged, "refused",
-        tally->refused, "overdue", tally->overdue, "unreachable", tally->unreachable);
+    g_autoptr(json_t) report =
+        json_pack("{sb sI sI sI sI sI sI sI sI}", "dryRun", is_dry_run, "rows", tally->rows,
+                  "created", tally->created, "updated", tally->updated, "unchanged",
+                  tally->unchanged, "refused", tally->refused, "overdue", tally->overdue,
+                  "unreachable", tally->unreachable, "withoutDevice", tally->deviceless);
     g_autofree char *text = bf_json_text(report);
 
     puts(text);
@@ -111,6 +115,9 @@ static void print_text(const struct tally *tally, bool is_dry_run)
            " already there, %" PRId64 " refused.%s\n",
            tally->rows, tally->rows == 1 ? "" : "s", tally->created, tally->updated,
            tally->unchanged, tally->refused, is_dry_run ? " Nothing was written (--dry-run)." : "");
+    if (tally->deviceless > 0)
+        printf("Without a device: %" PRId64 ". One is read from fcmToken, token or devices.\n",
+               tally->deviceless);
     if (tally->overdue > 0)
         printf("In the past: %" PRId64 ". Those within --max-lateness leave at once, and the rest "
                "expire.\n",

@@ -211,15 +211,17 @@ static int put_cell(json_t *record, const char *field, const char *cell, struct 
 static int gather_device(json_t *record, struct bf_error *err)
 {
     static const char *const names[] = { "provider", "token", "fid" };
-    g_autoptr(json_t) device = json_pack("{ss}", "provider", "fcm");
+    g_autoptr(json_t) device = json_object();
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (json_object_get(record, names[i]) != NULL)
             json_object_set(device, names[i], json_object_get(record, names[i]));
         json_object_del(record, names[i]);
     }
-    if (json_object_size(device) == 1)
+    if (json_object_size(device) == 0)
         return 0;
+    if (json_object_get(device, "provider") == NULL)
+        json_object_set_new(device, "provider", json_string("fcm"));
     if (json_object_get(record, "devices") != NULL)
         return bf_error_invalid(err, "devices", "another column gives this too");
     return json_object_set_new(record, "devices", json_pack("[O]", device));
@@ -228,6 +230,9 @@ static int gather_device(json_t *record, struct bf_error *err)
 static int read_row(const bf_columns *columns, const GPtrArray *cells, json_t *record,
                     struct bf_error *err)
 {
+    if (cells->len == 1 && columns->fields->len > 1)
+        return bf_error_invalid(err, "", "the row has one cell and the header %u",
+                                columns->fields->len);
     for (guint i = 0; i < cells->len; i++) {
         const char *cell = cells->pdata[i];
 

@@ -58,6 +58,8 @@ GPtrArray *bf_entry_ids_from_json(const json_t *value, const char *field, struct
 /* Equal but for case, spaces, dashes and underscores: "User ID" and "userId". */
 bool bf_names_are_alike(const char *a, const char *b);
 
+bool bf_has_device(const json_t *user_fields);
+
 struct bf_entry_rules {
     bf_store *store;
     int64_t now_ms;

@@ -92,10 +92,7 @@ static const char *warning_for(const bf_document *user)
         return "the user does not exist yet";
     if (json_is_true(json_object_get(user->fields, "isDeleted")))
         return "the user is deleted";
-    if (json_array_size(json_object_get(user->fields, "devices")) == 0 &&
-        bf_json_string(user->fields, "fcmToken") == NULL)
-        return "the user has no device yet";
-    return NULL;
+    return bf_has_device(user->fields) ? NULL : "the user has no device yet";
 }
 
 static int check_content(const struct bf_decision *decision, json_t *result)

@@ -33,9 +33,9 @@ static int read_time(const struct bf_decision *decision, const json_t *value, co
     if (spelled.is_wall && zone != NULL && !bf_zone_exists(zone))
         return bf_error_invalid(err, "timeZone", "\"%.60s\" is no IANA time zone", zone);
     if (spelled.is_wall && zone == NULL && decision->entry->mode == BF_ENTRY_IMPORT)
-        return bf_error_invalid(
-            err, field,
-            "has no offset, and neither the row nor its user a timeZone; pass --time-zone");
+        return bf_error_invalid(err, field,
+                                "has no offset or timeZone, and its user %s; pass --time-zone",
+                                decision->user != NULL ? "has no zone" : "does not exist");
     if (spelled.is_date_only)
         spelled.ms += day_offset_ms;
     return bf_spelled_resolve(&spelled, zone, field, time_ms_r, err);

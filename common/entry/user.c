@@ -6,6 +6,12 @@
 
 static const char *const known[] = { "devices", "fcmToken", "timeZone", "isDeleted", NULL };
 
+bool bf_has_device(const json_t *user_fields)
+{
+    return json_array_size(json_object_get(user_fields, "devices")) > 0 ||
+           bf_json_string(user_fields, "fcmToken") != NULL;
+}
+
 static int check_token(const json_t *token, const char *field, struct bf_error *err)
 {
     g_autoptr(bf_user) trial = bf_user_new(NULL);

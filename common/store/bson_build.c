@@ -232,11 +232,3 @@ void bf_bson_push(bson_t *array, uint32_t index, const char *pattern, ...)
     append_value(array, index_key(index, buffer), &state);
     va_end(state.args);
 }
-
-bson_t *bf_bson_from_extended(const json_t *value)
-{
-    g_autoptr(json_t) holder = json_pack("{sO}", "value", value);
-    g_autofree char *text = json_dumps(holder, JSON_COMPACT);
-
-    return bson_new_from_json((const uint8_t *)text, -1, NULL);
-}

@@ -85,6 +85,7 @@ def test_each_layout_of_mongoexport_keeps_the_types(belfry, load):
     for text in [
         lines(*documents),
         json_util.dumps(documents),
+        lines(*documents).replace('Z"', '+00:00"'),
         json_util.dumps(documents, indent=2, json_options=json_util.CANONICAL_JSON_OPTIONS),
         "\n".join(json_util.dumps(each, indent="\t") for each in documents),
     ]:
@@ -116,6 +117,13 @@ def test_bad_rows_are_named_by_line_and_the_rest_is_stored(belfry, load):
 
     load("reminders", text, "--date-order", "dmy", "--time-zone", "UTC", status=1)
     assert belfry.db.reminders.count_documents({"time": datetime.fromisoformat(FUTURE)}) == 4
+
+
+def test_a_user_who_gets_no_device_does_not_pass_unnoticed(load):
+    result = load("users", "id,provider,pushKey\nann,,t\nbob,fcm,t\nTotal: 2\n", status=1)
+
+    assert result.counts == {"rows": 3, "created": 1, "withoutDevice": 1, "refused": 2}
+    assert "line 3: devices[0].token: is missing" in result.stderr
 
 
 def test_a_file_that_cannot_be_read_says_why(belfry, load):

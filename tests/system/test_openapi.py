@@ -9,7 +9,7 @@ import pytest
 from harness.client import ok
 from harness.paths import DEV, ROOT
 
-SCHEMATHESIS = "schemathesis==4.4.4"
+SCHEMATHESIS = "schemathesis==4.32.5"
 # Left out: that every request which fits the schema is accepted. It cannot say "a date that
 # exists" or "a stored template".
 CHECKS = (

@@ -114,7 +114,7 @@ def test_a_query_examines_about_what_it_returns(belfry, api):
         count = len(present(api, limit=100, south=0.4, north=0.6, west=west, east=east))
         belfry.db.command("profile", 0)
 
-        calls = list(belfry.db.system.profile.find({"ns": {"$regex": "belfry_presence"}}))
+        calls = list(belfry.db.system.profile.find({"keysExamined": {"$exists": True}}))
         belfry.db.system.profile.drop()
         assert 350 < count <= sum(call["keysExamined"] for call in calls) < 2 * count
         assert sum(call["docsExamined"] for call in calls) == 0
