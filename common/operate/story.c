@@ -4,22 +4,22 @@
 #include "common/operate/attempts.h"
 #include "common/operate/explain.h"
 #include "common/store/job_views.h"
-#include "common/store/standings.h"
+#include "common/store/dossiers.h"
 
 /* All that is known about one reminder. */
 struct evidence {
-    const bf_standing *reminder;
+    const bf_dossier *reminder;
     const bf_user *user;   /* NULL if missing */
     const json_t *job;     /* NULL if it has none, or that is gone */
     const json_t *devices; /* of its present occurrence */
 };
 
-static bool is_finished(const bf_standing *reminder)
+static bool is_finished(const bf_dossier *reminder)
 {
     return reminder->current.state > BF_STATE_QUEUED;
 }
 
-static bool is_owned(const bf_standing *reminder)
+static bool is_owned(const bf_dossier *reminder)
 {
     return reminder->current.state == BF_STATE_QUEUED &&
            reminder->current.time_ms == reminder->queued_for_ms;
@@ -40,7 +40,7 @@ static void explain_sent(json_t *sentences, const json_t *devices)
 
 static void explain_finished(json_t *sentences, const struct evidence *evidence)
 {
-    const bf_standing *reminder = evidence->reminder;
+    const bf_dossier *reminder = evidence->reminder;
     const char *reason = reminder->current.reason;
     int state = reminder->current.state;
 
@@ -63,7 +63,7 @@ static void explain_finished(json_t *sentences, const struct evidence *evidence)
 static void explain_unfinished(json_t *sentences, const bf_fleet *fleet,
                                const struct evidence *evidence)
 {
-    const bf_standing *reminder = evidence->reminder;
+    const bf_dossier *reminder = evidence->reminder;
     int64_t time_ms = reminder->current.time_ms, start_ms = fleet->control.start_at_ms;
 
     if (time_ms < BF_TIME_MIN || time_ms > BF_TIME_MAX)
@@ -101,7 +101,7 @@ static json_t *read_occurrence(bf_store *store, const struct bf_occurrence *occu
                      occurrence->reason, "job", job, "devices", devices);
 }
 
-static json_t *tell(bf_store *store, const bf_fleet *fleet, const bf_standing *reminder,
+static json_t *tell(bf_store *store, const bf_fleet *fleet, const bf_dossier *reminder,
                     const bf_user *user, struct bf_error *err)
 {
     const struct bf_occurrence *previous = &reminder->previous;
@@ -133,13 +133,13 @@ static json_t *tell(bf_store *store, const bf_fleet *fleet, const bf_standing *r
 int bf_story_read(bf_store *store, const bf_fleet *fleet, const char *id, const char *user_text,
                   json_t **story_r, struct bf_error *err)
 {
-    g_autoptr(bf_standing) reminder = NULL;
+    g_autoptr(bf_dossier) reminder = NULL;
     g_autoptr(bf_user) user = NULL;
 
     *story_r = NULL;
     if (!g_utf8_validate(id, -1, NULL))
         return 0;
-    if (bf_standings_get(store, id, &reminder, err) < 0)
+    if (bf_dossiers_get(store, id, &reminder, err) < 0)
         return -1;
     if (reminder == NULL)
         return bf_explain_broadcast(store, fleet, id, user_text, story_r, err);

@@ -1,7 +1,7 @@
 /* What `belfry retry` finds and writes. The writes return how many they changed, or -1. */
 #pragma once
 
-#include "common/store/standings.h"
+#include "common/store/dossiers.h"
 
 /* Puts those of `ids` that the job claimed at their present time, and that are still failed or
  * expired, back to `queued`. */

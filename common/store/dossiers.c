@@ -1,4 +1,4 @@
-#include "common/store/standings.h"
+#include "common/store/dossiers.h"
 
 #include "common/store/ownership.h"
 
@@ -8,15 +8,15 @@ static void clear_occurrence(struct bf_occurrence *occurrence)
     g_free(occurrence->job);
 }
 
-void bf_standing_free(bf_standing *standing)
+void bf_dossier_free(bf_dossier *dossier)
 {
-    if (standing == NULL)
+    if (dossier == NULL)
         return;
-    g_free(standing->id);
-    g_free(standing->user_id);
-    clear_occurrence(&standing->current);
-    clear_occurrence(&standing->previous);
-    g_free(standing);
+    g_free(dossier->id);
+    g_free(dossier->user_id);
+    clear_occurrence(&dossier->current);
+    clear_occurrence(&dossier->previous);
+    g_free(dossier);
 }
 
 static struct bf_occurrence read_occurrence(const bson_t *document, const char *time,
@@ -30,13 +30,13 @@ static struct bf_occurrence read_occurrence(const bson_t *document, const char *
     };
 }
 
-static bf_standing *read_standing(const struct bf_schema *schema, const bson_t *document)
+static bf_dossier *read_dossier(const struct bf_schema *schema, const bson_t *document)
 {
-    bf_standing *standing = g_new(bf_standing, 1);
+    bf_dossier *dossier = g_new(bf_dossier, 1);
     bson_iter_t value;
     bson_t previous;
 
-    *standing = (bf_standing){
+    *dossier = (bf_dossier){
         .id = bf_bson_id(document, "_id"),
         .user_id = bf_bson_id(document, schema->reminders.user_id),
         .current = read_occurrence(document, schema->reminders.time, schema->reminders.state,
@@ -48,11 +48,11 @@ static bf_standing *read_standing(const struct bf_schema *schema, const bson_t *
     };
     if (bf_bson_find(document, schema->reminders.previous, &value) &&
         bf_bson_view(&value, &previous))
-        standing->previous = read_occurrence(&previous, "time", "state", "reason", "job");
-    return standing;
+        dossier->previous = read_occurrence(&previous, "time", "state", "reason", "job");
+    return dossier;
 }
 
-int bf_standings_get(bf_store *store, const char *id_text, bf_standing **standing_r,
+int bf_dossiers_get(bf_store *store, const char *id_text, bf_dossier **dossier_r,
                      struct bf_error *err)
 {
     const char *collection = store->schema.reminders.collection;
@@ -63,14 +63,14 @@ int bf_standings_get(bf_store *store, const char *id_text, bf_standing **standin
         (id != NULL &&
          bf_db_find_one(store, collection, bf_bson("{ _id: %i }", id), NULL, &document, err) < 0))
         return -1;
-    *standing_r = document != NULL ? read_standing(&store->schema, document) : NULL;
+    *dossier_r = document != NULL ? read_dossier(&store->schema, document) : NULL;
     return 0;
 }
 
-GPtrArray *bf_standings_unsent_of(bf_store *store, const bf_job *job, struct bf_error *err)
+GPtrArray *bf_dossiers_unsent_of(bf_store *store, const bf_job *job, struct bf_error *err)
 {
     const struct bf_schema *schema = &store->schema;
-    g_autoptr(GPtrArray) unsent = g_ptr_array_new_with_free_func((GDestroyNotify)bf_standing_free);
+    g_autoptr(GPtrArray) unsent = g_ptr_array_new_with_free_func((GDestroyNotify)bf_dossier_free);
     bson_t *filter = bf_claimed_by(schema, job->id);
 
     bf_bson_add(filter, "{ _id: { $in: %I }, %k: { $in: ['queued', 'failed', 'expired'] } }",
@@ -78,7 +78,7 @@ GPtrArray *bf_standings_unsent_of(bf_store *store, const bf_job *job, struct bf_
     g_autoptr(bf_cursor) cursor =
         bf_db_find(store, schema->reminders.collection, filter, bf_by_id());
     for (const bson_t *document; (document = bf_cursor_next(cursor)) != NULL;)
-        g_ptr_array_add(unsent, read_standing(schema, document));
+        g_ptr_array_add(unsent, read_dossier(schema, document));
     return bf_cursor_check(cursor, err) < 0 ? NULL : g_steal_pointer(&unsent);
 }
 
@@ -100,8 +100,8 @@ static bson_t *match_failures(const struct bf_schema *schema,
     return match;
 }
 
-int bf_standings_each_failure(bf_store *store, const struct bf_failure_filter *filter,
-                              const GPtrArray *ids, bf_standing_fn *visit, void *context,
+int bf_dossiers_each_failure(bf_store *store, const struct bf_failure_filter *filter,
+                              const GPtrArray *ids, bf_dossier_fn *visit, void *context,
                               struct bf_error *err)
 {
     const struct bf_schema *schema = &store->schema;
@@ -115,8 +115,8 @@ int bf_standings_each_failure(bf_store *store, const struct bf_failure_filter *f
         bf_bson("{ allowDiskUse: true, batchSize: 2000 }"));
 
     for (const bson_t *document; (document = bf_cursor_next(cursor)) != NULL;) {
-        g_autoptr(bf_standing) standing = read_standing(schema, document);
-        if (visit(standing, context, err) < 0)
+        g_autoptr(bf_dossier) dossier = read_dossier(schema, document);
+        if (visit(dossier, context, err) < 0)
             return -1;
     }
     return bf_cursor_check(cursor, err);
