@@ -14,9 +14,12 @@
 
 static const struct bf_usage usage = {
     .name = "belfry-api",
-    .summary = "Serves the HTTP API, which /openapi.json describes, until SIGTERM.",
-    .settings = BF_STORE_SETTINGS "listen api-key region havit-routes idle-timeout time-zone "
-                                  "admin-listen drain-timeout ",
+    .summary =
+        "Serves the HTTP API, which /openapi.json describes, and the dashboard until SIGTERM.\n"
+        "It uses Kafka only to publish retried jobs at once.",
+    .settings = BF_STORE_SETTINGS BF_QUEUE_SETTINGS
+    "listen api-key region havit-routes idle-timeout time-zone "
+    "admin-listen drain-timeout rate max-lateness ",
 };
 
 static int open_listener(const char *address, bool has_key, struct bf_listener *listener_r,
@@ -87,11 +90,14 @@ static int run(const struct bf_settings *settings, struct bf_error *err)
         (settings->api.region != NULL && bf_region_parse(settings->api.region, &region, err) < 0))
         return -1;
     g_autoptr(bf_store) store = bf_store_open(&settings->store, err);
-    if (store == NULL)
+    g_autoptr(bf_queue) queue = store != NULL ? bf_queue_open(&settings->queue, err) : NULL;
+    if (queue == NULL)
         return -1;
     g_autoptr(bf_health) health = bf_health_new();
     struct bf_api api = {
         .store = store,
+        .queue = queue,
+        .settings = settings,
         .health = health,
         .keys = keys,
         .region = settings->api.region != NULL ? &region : NULL,

@@ -4,6 +4,7 @@
 #include "common/admin/health.h"
 #include "common/model/area.h"
 #include "common/model/id.h"
+#include "common/queue/queue.h"
 #include "common/store/store.h"
 
 #define BF_DATABASE_SUBJECT "mongodb"
@@ -13,6 +14,8 @@
 /* What all requests share. Nothing in it changes while the server runs. */
 struct bf_api {
     bf_store *store;
+    const bf_queue *queue;
+    const struct bf_settings *settings;
     bf_health *health;
     char **keys;                  /* empty: none is asked for */
     const struct bf_area *region; /* or NULL */

@@ -35,6 +35,18 @@ const struct bf_route bf_routes[] = {
     { "GET", "/v1/broadcasts/*", bf_route_broadcast_get },
     { "DELETE", "/v1/broadcasts/*", bf_route_broadcast_cancel },
 
+    { "GET", "/v1/stats", bf_route_stats, 0, "span" },
+    { "GET", "/v1/stats/upcoming", bf_route_upcoming },
+    { "GET", "/v1/stats/failures", bf_route_failures, 0, "span" },
+    { "GET", "/v1/stats/tiers", bf_route_tiers },
+    { "GET", "/v1/jobs", bf_route_jobs, 0, "kind status limit cursor" },
+    { "GET", "/v1/why/*", bf_route_why, 0, "user" },
+    { "POST", "/v1/retry", bf_route_retry, BF_ROUTE_BODY },
+    { "POST", "/v1/pause", bf_route_pause, 0, "kind" },
+    { "POST", "/v1/resume", bf_route_resume, 0, "kind" },
+    { "GET", "/", bf_route_dashboard, STATIC },
+    { "GET", "/dashboard/*", bf_route_dashboard, STATIC },
+
     { "GET", "/health", bf_route_havit_health, HAVIT | BF_ROUTE_OFFLINE },
     { "POST", "/user", bf_route_havit_user_create, HAVIT },
     { "PUT", "/user/*/refresh-token", bf_route_havit_token_refresh, HAVIT },

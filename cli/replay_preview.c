@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "common/store/broadcasts.h"
+#include "common/store/dossiers.h"
 #include "common/store/jobs.h"
 #include "common/store/rank_runs.h"
 #include "common/store/receipts.h"
-#include "common/store/dossiers.h"
 #include "common/store/users.h"
 
 struct previewing {
@@ -133,7 +133,7 @@ static int preview_ranks(struct previewing *previewing, const bf_job *job, struc
 
     if (found <= 0)
         return found;
-    int is_outdated = bf_rank_runs_exist_since(previewing->store, run.as_of_ms + 1, err);
+    int is_outdated = bf_rank_runs_are_newer(previewing->store, &run, err);
     if (is_outdated != 0)
         return MIN(is_outdated, 0);
     previewing->preview->recompute += job->ids->len;

@@ -126,7 +126,7 @@ static int run(const struct bf_settings *settings, struct bf_error *err)
     if (parse_flags(&settings->command, &kinds, &from_ms, err) < 0 ||
         (store = bf_store_open(&settings->store, err)) == NULL ||
         (queue = bf_queue_open(&settings->queue, err)) == NULL ||
-        bf_fleet_read(store, settings, &fleet, err) < 0)
+        bf_fleet_require(store, settings, &fleet, err) < 0)
         return -1;
     /* Every group is looked at before any is reset. */
     for (enum bf_kind kind = 0; kind < BF_KIND_COUNT; kind++) {

@@ -168,7 +168,7 @@ static int run(const struct bf_settings *settings, struct bf_error *err)
     g_auto(bf_fleet) fleet = { 0 };
     json_t *forecast;
 
-    if (queue == NULL || bf_fleet_read(store, settings, &fleet, err) < 0 ||
+    if (queue == NULL || bf_fleet_require(store, settings, &fleet, err) < 0 ||
         (status = bf_status_read(store, &fleet, err)) == NULL ||
         (forecast = bf_forecast_read(store, &fleet, err)) == NULL)
         return -1;

@@ -107,7 +107,7 @@ static int run(const struct bf_settings *settings, struct bf_error *err)
     g_autoptr(json_t) story = NULL;
     g_auto(bf_fleet) fleet = { 0 };
 
-    if (store == NULL || bf_fleet_read(store, settings, &fleet, err) < 0 ||
+    if (store == NULL || bf_fleet_require(store, settings, &fleet, err) < 0 ||
         bf_story_read(store, &fleet, settings->arguments[0], settings->command.user, &story, err) <
             0)
         return -1;

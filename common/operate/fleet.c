@@ -34,11 +34,21 @@ int bf_fleet_read(bf_store *store, const struct bf_settings *settings, bf_fleet 
         .rate = settings->send.rate,
         .max_lateness_ms = settings->max_lateness_ms,
     };
-    if (bf_control_require(store, &fleet_r->control, err) < 0 ||
+    if (bf_control_read(store, &fleet_r->control, err) < 0 ||
         (fleet_r->executors = bf_figures_executors(store, err)) == NULL)
         return -1;
     adopt_terms(fleet_r, settings);
     return 0;
+}
+
+int bf_fleet_require(bf_store *store, const struct bf_settings *settings, bf_fleet *fleet_r,
+                     struct bf_error *err)
+{
+    struct bf_control control;
+
+    return bf_control_require(store, &control, err) < 0
+               ? -1
+               : bf_fleet_read(store, settings, fleet_r, err);
 }
 
 void bf_fleet_clear(bf_fleet *fleet)
@@ -61,6 +71,8 @@ char *bf_fleet_creator_problem(const bf_fleet *fleet)
 {
     int64_t silence_ms = fleet->now_ms - fleet->control.creator_ran_ms;
 
+    if (fleet->control.start_at_ms == BF_TIME_UNSET)
+        return g_strdup("The database is not set up; run `belfry init`.");
     if (fleet->control.creator_ran_ms == 0)
         return g_strdup(
             "No creator has run yet; run belfry-creator every minute, or with --watch.");

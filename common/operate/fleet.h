@@ -12,9 +12,12 @@ struct bf_fleet {
     int64_t rate, max_lateness_ms;
 };
 
-/* Fails if the database is not set up. Clear the fleet also after a failure. */
+/* Clear the fleet also after a failure. */
 int bf_fleet_read(bf_store *store, const struct bf_settings *settings, struct bf_fleet *fleet_r,
                   struct bf_error *err);
+/* The same, but a database that `belfry init` has not seen is an error that says so. */
+int bf_fleet_require(bf_store *store, const struct bf_settings *settings, struct bf_fleet *fleet_r,
+                     struct bf_error *err);
 void bf_fleet_clear(struct bf_fleet *fleet);
 typedef struct bf_fleet bf_fleet;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(bf_fleet, bf_fleet_clear)

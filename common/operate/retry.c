@@ -204,7 +204,7 @@ static int retry_reminders(struct retrying *retrying, const GPtrArray *ids, stru
     if (!(retrying->request->kinds & BF_KIND_BIT(BF_KIND_REMINDERS)))
         return 0;
     if (bf_dossiers_each_failure(retrying->store, &retrying->request->filter, ids, retry_reminder,
-                                  retrying, err) < 0)
+                                 retrying, err) < 0)
         return -1;
     return flush_own(retrying, err) < 0 ? -1 : flush_adopted(retrying, err);
 }
@@ -240,8 +240,9 @@ static int choose_job(const struct bf_failed_job *job, void *context, struct bf_
         count(retrying, "deadJobs", job->reason, 1);
     else
         json_array_foreach (job->reasons, i, row)
-            count(retrying, "broadcastUsers", bf_json_string(row, "reason"),
-                  bf_json_integer(row, "count"));
+            if (g_strcmp0(bf_json_string(row, "state"), "cancelled") != 0)
+                count(retrying, "broadcastUsers", bf_json_string(row, "reason"),
+                      bf_json_integer(row, "count"));
     return 0;
 }
 

@@ -3,9 +3,8 @@
 #include "common/base/clock.h"
 #include "common/store/audiences.h"
 #include "common/store/db.h"
+#include "common/store/heartbeats.h"
 
-/* An executor writes its document every few seconds, and deletes it when it stops. */
-#define EXECUTOR_SILENCE_MS (15 * BF_SECOND)
 #define ROWS_MAX 20
 #define BROADCASTS_MAX 100
 
@@ -14,7 +13,7 @@ json_t *bf_figures_executors(bf_store *store, struct bf_error *err)
     bson_t *pipeline =
         bf_bson("[{ $match: { $expr: { $gt: ['$seenAt', { $subtract: ['$$NOW', %l] }] } } },"
                 " { $sort: { _id: 1 } }, { $set: { id: '$_id' } }, { $unset: '_id' }]",
-                EXECUTOR_SILENCE_MS);
+                BF_EXECUTOR_LIVE_MS);
 
     return bf_cursor_to_json(bf_db_aggregate(store, BF_EXECUTORS, pipeline, NULL), err);
 }

@@ -3,8 +3,6 @@
 #include "common/base/clock.h"
 #include "common/store/db.h"
 
-#define LIVE_FOR_MS (10 * BF_SECOND)
-
 static int read_totals(bf_store *store, int totals_r[BF_KIND_COUNT], struct bf_error *err)
 {
     g_autoptr(bf_cursor) cursor = bf_db_aggregate(
@@ -13,7 +11,7 @@ static int read_totals(bf_store *store, int totals_r[BF_KIND_COUNT], struct bf_e
             "[{ $match: { $expr: { $gt: ['$seenAt', { $subtract: ['$$NOW', %l] }] } } },"
             " { $project: { topic: { $objectToArray: '$partitions' } } }, { $unwind: '$topic' },"
             " { $group: { _id: '$topic.k', total: { $max: '$topic.v.total' } } }]",
-            LIVE_FOR_MS),
+            BF_EXECUTOR_LIVE_MS),
         NULL);
 
     memset(totals_r, 0, BF_KIND_COUNT * sizeof(*totals_r));

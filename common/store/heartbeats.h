@@ -4,6 +4,9 @@
 #include "common/model/job.h"
 #include "common/store/store.h"
 
+/* How long an executor counts as live after its last heartbeat. */
+#define BF_EXECUTOR_LIVE_MS INT64_C(10000)
+
 struct bf_heartbeat {
     const char *id;
     int64_t rate, max_lateness_ms;

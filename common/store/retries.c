@@ -64,8 +64,9 @@ static bson_t *match_jobs(const struct bf_failure_filter *filter, unsigned kinds
         g_autofree char *pattern = g_regex_escape_string(filter->reason, -1);
         g_autoptr(bson_t) holds = bf_bson("{ $regex: %s, $options: 'i' }", pattern);
         bf_bson_push(choices, count++,
-                     "{ $or: [{ reason: %D }, { reasons.reason: %D }, { status: %s }] }", holds,
-                     holds, filter->reason);
+                     "{ $or: [{ reason: %D }, { reasons.reason: %D }, { status: %s },"
+                     "  { reasons.state: %s }] }",
+                     holds, holds, filter->reason, filter->reason);
     }
     return bf_bson("{ kind: { $in: %j }, due: { $gte: %t, $lte: %t }, $and: %A }", names,
                    filter->from_ms, filter->to_ms, choices);

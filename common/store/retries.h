@@ -19,7 +19,7 @@ struct bf_failed_job {
     const char *parent; /* or NULL */
     bool is_dead, has_message;
     const char *reason;    /* if dead */
-    const json_t *reasons; /* otherwise: [{ reason, count }] */
+    const json_t *reasons; /* otherwise: [{ state, reason, count }] */
 };
 
 typedef int bf_failed_job_fn(const struct bf_failed_job *job, void *context, struct bf_error *err);

@@ -66,8 +66,9 @@ static int settle(const struct bf_workshop *shop G_GNUC_UNUSED, const bf_job *jo
 
         bf_json_count(outcomes, bf_state_name(alike->state), alike->ids->len);
         if (alike->reason != NULL)
-            json_array_append_new(reasons, json_pack("{ss si}", "reason", alike->reason, "count",
-                                                     (int)alike->ids->len));
+            json_array_append_new(reasons, json_pack("{ss ss si}", "state",
+                                                     bf_state_name(alike->state), "reason",
+                                                     alike->reason, "count", (int)alike->ids->len));
     }
     return 0;
 }

@@ -1,0 +1,80 @@
+/* The fleet's figures. Those that read the app's collections have routes of their own, so that a
+ * caller can ask for them less often. */
+#include "api/routes.h"
+#include "common/base/clock.h"
+#include "common/operate/forecast.h"
+#include "common/operate/status.h"
+#include "common/store/figures.h"
+
+static const struct span {
+    const char *name;
+    int64_t length_ms, step_ms;
+} spans[] = {
+    { "1h", BF_HOUR, BF_MINUTE },
+    { "24h", BF_DAY, 15 * BF_MINUTE },
+    { "7d", 7 * BF_DAY, 2 * BF_HOUR },
+};
+
+static const struct span *read_span(struct bf_request *request)
+{
+    const char *name = bf_json_string(request->query, "span");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(spans); i++)
+        if (name == NULL || g_str_equal(name, spans[i].name))
+            return &spans[i];
+    bf_refuse(request, 400, "span", "must be 1h, 24h or 7d");
+    return NULL;
+}
+
+int bf_route_stats(struct bf_request *request)
+{
+    const struct span *span = read_span(request);
+    bf_store *store = request->api->store;
+    g_autoptr(json_t) status = NULL;
+    g_auto(bf_fleet) fleet = { 0 };
+
+    if (span == NULL || bf_fleet_read(store, request->api->settings, &fleet, &request->err) < 0 ||
+        (status = bf_status_read(store, &fleet, &request->err)) == NULL)
+        return -1;
+    int64_t start_ms =
+        fleet.now_ms - fleet.now_ms % span->step_ms + span->step_ms - span->length_ms;
+    json_t *steps = bf_status_history(store, start_ms, span->step_ms, &request->err);
+    if (steps == NULL)
+        return -1;
+    json_object_set_new(status, "history",
+                        json_pack("{ss sI so}", "start", bf_time_text(start_ms).text, "stepMs",
+                                  (json_int_t)span->step_ms, "steps", steps));
+    return bf_reply(request, 200, g_steal_pointer(&status));
+}
+
+int bf_route_upcoming(struct bf_request *request)
+{
+    g_auto(bf_fleet) fleet = { 0 };
+    json_t *forecast;
+
+    if (bf_fleet_read(request->api->store, request->api->settings, &fleet, &request->err) < 0 ||
+        (forecast = bf_forecast_read(request->api->store, &fleet, &request->err)) == NULL)
+        return -1;
+    return bf_reply(request, 200, forecast);
+}
+
+static int reply_with_items(struct bf_request *request, json_t *items)
+{
+    return items != NULL ? bf_reply(request, 200, json_pack("{so}", "items", items)) : -1;
+}
+
+int bf_route_failures(struct bf_request *request)
+{
+    const struct span *span = read_span(request);
+
+    if (span == NULL)
+        return -1;
+    return reply_with_items(
+        request,
+        bf_figures_failures(request->api->store, request->now_ms - span->length_ms, &request->err));
+}
+
+int bf_route_tiers(struct bf_request *request)
+{
+    return reply_with_items(request, bf_figures_tiers(request->api->store, &request->err));
+}
