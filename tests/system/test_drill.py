@@ -34,8 +34,8 @@ def test_a_repeat_needs_a_fault_at_its_time_with_allowance_left(pushes, wanted):
     assert {name: counts[name] for name in names if counts[name]} == wanted
 
 
-def test_deploys_scaling_and_replay_repeat_nothing(tmp_path):
-    result = Drill(seed=1, gentle=True, seconds=8, folder=tmp_path).run()
+def test_deploys_scaling_and_replay_repeat_nothing(addresses, tmp_path):
+    result = Drill(seed=1, seconds=8, folder=tmp_path).run_on(addresses)
     assert result.kept_promises, result
     assert result.pushes.owed > 2000
     assert result.pushes.repeated == 0
@@ -43,6 +43,6 @@ def test_deploys_scaling_and_replay_repeat_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_every_fault_loses_nothing(tmp_path):
-    result = Drill(seed=1, gentle=False, seconds=20, folder=tmp_path).run()
+    result = Drill(seed=1, seconds=30, folder=tmp_path).run(gentle=False)
     assert result.kept_promises, result
     assert result.pushes.late > 0, "the faults must have been felt"

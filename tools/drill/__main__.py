@@ -35,10 +35,12 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--seed", "--seeds", type=seed_range, metavar="N[-M]", help="default: a random one")
     add("--gentle", action="store_true", help="only SIGTERM, scaling and replay: no repeat allowed")
-    add("--seconds", type=positive, default=25, metavar="N", help="of load (default: 25)")
+    add("--seconds", type=positive, metavar="N", help="of load (default: 35, or 12 if gentle)")
     add("--parallel", type=positive, default=1, metavar="N", help="seeds at once")
     add("--output", type=Path, default=ROOT / "build/drill", metavar="FOLDER", help="for the logs")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    arguments.seconds = arguments.seconds or (12 if arguments.gentle else 35)
+    return arguments
 
 
 def folder_of(seed: int, arguments: argparse.Namespace) -> Path:
@@ -54,7 +56,7 @@ def run_one(seed: int, arguments: argparse.Namespace) -> bool:
     folder = folder_of(seed, arguments)
     shutil.rmtree(folder, ignore_errors=True)
     print(f"Seed {seed}. The providers are a stand-in; the logs go to {folder}\n")
-    result = Drill(seed, arguments.gentle, arguments.seconds, folder).run()
+    result = Drill(seed, arguments.seconds, folder).run(arguments.gentle)
     (folder / "result.json").write_text(json.dumps(asdict(result)))
 
     pushes = result.pushes

@@ -36,10 +36,8 @@ class Fault:
 
 
 class Faults:
-    def __init__(
-        self, belfry: Belfry, servers: Servers, fleet: Fleet, load: Load, random: Random
-    ) -> None:
-        self._belfry, self._standin, self._servers = belfry, belfry.standin, servers
+    def __init__(self, belfry: Belfry, fleet: Fleet, load: Load, random: Random) -> None:
+        self._belfry, self._standin = belfry, belfry.standin
         self._fleet, self._load, self._random = fleet, load, random
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.allowances: list[Allowance] = []
@@ -55,9 +53,9 @@ class Faults:
             *[Fault("move and cancel reminders", self._edit, ("mongod",))] * 2,
         ]
 
-    def harsh(self) -> list[Fault]:
+    def harsh(self, servers: Servers) -> list[Fault]:
         one, fleet = MAX_IN_FLIGHT, MAX_IN_FLIGHT * MOST_EXECUTORS
-        kafka, mongo = self._servers.kafka, self._servers.mongo
+        kafka, mongo = servers.kafka, servers.mongo
         return [
             *[Fault("kill an executor", self._kill_executor, ("executors",), one)] * 2,
             Fault("freeze an executor", self._freeze_executor, ("executors",), one),
@@ -76,7 +74,7 @@ class Faults:
 
     async def inflict(self, faults: list[Fault], tell: Callable[[str], None]) -> None:
         """Each at a random moment of the load, or as soon after as what it needs is free."""
-        latest = self._load.start + (self._load.end - self._load.start) * 3 // 4
+        latest = self._load.start + (self._load.end - self._load.start) * 2 // 3
         times = [self._random.randrange(self._load.start, latest) for _ in faults]
         await asyncio.gather(*(self._one(*each, tell) for each in zip(faults, times, strict=True)))
 
@@ -84,12 +82,18 @@ class Faults:
         await asyncio.sleep((at - now_ms()) / 1000)
         for need in fault.needs:
             await self._locks[need].acquire()
+        await self._pushes_flow()
         began = now_ms()
         tell(f"{(began - self._load.start) / 1000:5.1f} s  {fault.label}")
         await fault.run()
         self.allowances.append(Allowance(began - MARGIN_MS, now_ms() + MARGIN_MS, fault.repeats))
         for need in fault.needs:
             self._locks[need].release()
+
+    async def _pushes_flow(self) -> None:
+        """A fault shows little while another has stopped everything."""
+        while now_ms() < self._load.end and not self._standin.counts()["in_flight"]:
+            await asyncio.sleep(0.05)
 
     async def _deploy(self) -> None:
         await self._fleet.retire([await self._fleet.busy_executor()])
@@ -172,7 +176,7 @@ class Faults:
 
     async def _swallow(self) -> None:
         self._standin.reply(reset=True, times=5)
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.5)
         self._mend_providers()
 
     async def _outage(self) -> None:

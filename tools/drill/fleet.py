@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from random import Random
+from pathlib import Path
 
 from harness.belfry import Belfry
 from harness.program import Program
@@ -10,9 +10,16 @@ from harness.program import Program
 CRON_SECONDS = 1
 
 
+def _wakeups(program: Program) -> int:
+    """How often its main thread has been given the processor."""
+    return (
+        int(Path(f"/proc/{program.pid}/schedstat").read_text().split()[2]) if program.running else 0
+    )
+
+
 class Fleet:
-    def __init__(self, belfry: Belfry, random: Random) -> None:
-        self._belfry, self._random = belfry, random
+    def __init__(self, belfry: Belfry) -> None:
+        self._belfry = belfry
         self._killed: set[Program] = set()
         self.size = 3
         self.executors: list[Program] = []
@@ -40,10 +47,12 @@ class Fleet:
         return self._belfry.start("belfry-creator", *arguments)
 
     async def busy_executor(self) -> Program:
-        """One that is sending, if one soon is: a fault that finds it idle shows nothing."""
-        while not self.executors:
+        """The one whose loop works hardest: a fault that finds one idle shows nothing."""
+        while True:
+            before = {executor: _wakeups(executor) for executor in self.executors}
             await asyncio.sleep(0.1)
-        return self._random.choice(self.executors)
+            if known := [executor for executor in self.executors if executor in before]:
+                return max(known, key=lambda executor: _wakeups(executor) - before[executor])
 
     def kill(self, program: Program) -> None:
         self._killed.add(program)

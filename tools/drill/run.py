@@ -9,7 +9,7 @@ from random import Random
 from bson import json_util
 
 from harness.belfry import Belfry, installation
-from harness.servers import Servers, private_servers
+from harness.servers import Addresses, Servers, private_servers, shared_addresses
 from harness.tool import now_ms
 from harness.topics import KINDS
 from tools.drill.count import Counts, count
@@ -49,33 +49,38 @@ class Result:
 @dataclass(frozen=True)
 class Drill:
     seed: int
-    gentle: bool
     seconds: int
     folder: Path
     """Gets the logs, the stand-in's record and the final state of the database."""
     tell: Callable[[str], None] = print
 
-    def run(self) -> Result:
-        with (
-            private_servers() as servers,
-            installation(servers.addresses, self.folder, drop=False) as belfry,
-        ):
+    def run(self, gentle: bool) -> Result:
+        if gentle and (addresses := shared_addresses()):
+            return self.run_on(addresses)
+        with private_servers() as servers:
+            return self.run_on(servers.addresses, None if gentle else servers)
+
+    def run_on(self, addresses: Addresses, to_break: Servers | None = None) -> Result:
+        """Without servers to break, the drill is a gentle one."""
+        with installation(addresses, self.folder, drop=to_break is None) as belfry:
             (kafka_config := self.folder / "kafka.properties").write_text(KAFKA_SETTINGS)
             belfry.settings |= {**SETTINGS, "kafka_config": kafka_config}
             belfry.standin.seed(self.seed)
-            belfry.standin.delay(10)
+            belfry.standin.delay(25)
             belfry.init()
-            return asyncio.run(self._run(belfry, servers))
+            return asyncio.run(self._run(belfry, to_break))
 
-    async def _run(self, belfry: Belfry, servers: Servers) -> Result:
-        fleet = Fleet(belfry, Random(self.seed))
+    async def _run(self, belfry: Belfry, to_break: Servers | None) -> Result:
+        fleet = Fleet(belfry)
         for kind in KINDS:
             belfry.topics.wait_for_members(kind, fleet.size)
         load = Load(belfry, Random(self.seed), self.seconds)
-        faults = Faults(belfry, servers, fleet, load, Random(self.seed))
+        faults = Faults(belfry, fleet, load, Random(self.seed))
 
         supervisor = asyncio.create_task(fleet.supervise())
-        await faults.inflict(faults.gentle() + ([] if self.gentle else faults.harsh()), self.tell)
+        await faults.inflict(
+            faults.gentle() + (faults.harsh(to_break) if to_break else []), self.tell
+        )
         await asyncio.sleep((load.end - now_ms()) / 1000)
         deadline = now_ms() + RECOVERY_SECONDS * 1000
         while (load.unfinished() or load.wrong_ranks()) and now_ms() < deadline:
@@ -86,7 +91,7 @@ class Drill:
         belfry.stop_all(patience=30)
         self._dump(belfry)
         pushes = count(load.owed(), belfry.standin.accepted(), faults.allowances)
-        crashes = fleet.crashes(servers_broke=not self.gentle)
+        crashes = fleet.crashes(servers_broke=to_break is not None)
         return Result(self.seed, pushes, load.wrong_ranks(), load.unfinished(), crashes)
 
     def _dump(self, belfry: Belfry) -> None:
