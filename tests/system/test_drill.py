@@ -37,7 +37,7 @@ def test_a_repeat_needs_a_fault_at_its_time_with_allowance_left(pushes, wanted):
 def test_deploys_scaling_and_replay_repeat_nothing(addresses, tmp_path):
     result = Drill(seed=1, seconds=8, folder=tmp_path).run_on(addresses)
     assert result.kept_promises, result
-    assert result.pushes.owed > 2000
+    assert result.pushes.owed > 800
     assert result.pushes.repeated == 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.belfry import Belfry
 from harness.program import Program
 
-CRON_SECONDS = 1
+CRON_SECONDS = 2
 
 
 def _wakeups(program: Program) -> int:

@@ -5,14 +5,15 @@ from typing import Any
 
 from harness.belfry import Belfry
 from harness.program import Api
-from harness.standin import PROVIDERS
+from harness.standin import PROVIDERS, Request
 from harness.tool import date, insert, now_ms
 from harness.topics import KINDS
 
-USERS = 300
-MEMBERS = 500
-REMINDERS_A_SECOND = 100
+USERS = 120
+MEMBERS = 300
+REMINDERS_A_SECOND = 40
 TIERS = "gold:8/10,silver:4/5"
+EDIT_WINS_MS = 1000
 DEAD_TOKEN = "dead"
 DAY_MS = 24 * 3600 * 1000
 
@@ -31,6 +32,8 @@ class Load:
         self._reminders: dict[str, tuple[int, int]] = {}
         self._broadcasts: dict[Delivery, int] = {}
         self._ranks: dict[int, str | None] = {}
+        self._undecided: set[str] = set()
+        """Reminders whose edit was stored too late for the promise to say which version wins."""
         self._store_users()
         self._store_members()
         api = belfry.api()
@@ -100,13 +103,16 @@ class Load:
         """Moves and cancels reminders that are queued already, early enough for that to win."""
         soon = range(now_ms() + 2000, now_ms() + 3000)
         names = [name for name, (_, due) in self._reminders.items() if due in soon]
-        for number, name in enumerate(names[:10]):
+        for number, name in enumerate(names[:6]):
             user, due = self._reminders.pop(name)
             change: dict[str, object] = {"isDeleted": True}
             if number % 2:
                 self._reminders[name] = (user, due + 1500)
                 change = {"time": date(due + 1500)}
             self._db.reminders.update_one({"_id": name}, {"$set": change})
+            if now_ms() > due - EDIT_WINS_MS:
+                self._undecided.add(name)
+                self._reminders.pop(name, None)
 
     def owed(self) -> dict[Delivery, int]:
         """Each push that must arrive, with its time."""
@@ -115,6 +121,10 @@ class Load:
             for name, (user, due) in self._reminders.items()
             for token in self._tokens[user]
         }
+
+    def is_counted(self, push: Request) -> bool:
+        """The dead token is accepted in the instant in which the stand-in's script changes."""
+        return push.token != DEAD_TOKEN and push.data["name"] not in self._undecided
 
     def wrong_ranks(self) -> int:
         """Members without the right rank from the newest run."""

@@ -90,7 +90,8 @@ class Drill:
 
         belfry.stop_all(patience=30)
         self._dump(belfry)
-        pushes = count(load.owed(), belfry.standin.accepted(), faults.allowances)
+        arrived = filter(load.is_counted, belfry.standin.accepted())
+        pushes = count(load.owed(), arrived, faults.allowances)
         crashes = fleet.crashes(servers_broke=to_break is not None)
         return Result(self.seed, pushes, load.wrong_ranks(), load.unfinished(), crashes)
 
