@@ -24,10 +24,11 @@ def belfry_ranks(site: Site, count: int) -> Figures:
         return belfry.db.belfry_jobs.find_one(unfinished) is None
 
     meter = Meter({name: belfry.processes[name] for name in ("worker", "mongod", "queue")})
-    began = time.monotonic()
+    began = time.time()
     site.belfry.creator("ranks", "--as-of", "now")
-    wait_for(finished, "the rank run", PATIENCE, longest_pause=0.02)
-    return {"seconds": time.monotonic() - began} | meter.read(count)
+    wait_for(finished, "the rank run", PATIENCE)
+    ended = max(job["finishedAt"] for job in belfry.db.belfry_jobs.find({}, ["finishedAt"]))
+    return {"seconds": ended.timestamp() - began} | meter.read(count)
 
 
 def peer_ranks(site: Site, count: int, count_documents: bool) -> Figures:
@@ -73,6 +74,16 @@ def ranks_10x(session: Session) -> None:
     rank(session, members, {"Belfry": members})
 
 
+def time_a_pass(site: Site) -> Figures:
+    """The driver may idle for half a second before the exit, which would hide a slow scan."""
+    began = time.time()
+    site.belfry.creator("reminders")
+    exited = time.time()
+    [noted] = site.belfry.db.belfry_control.find({"_id": "creator"})
+    done = noted["lastRunAt"].timestamp()
+    return {"pass ms": (done - began) * 1000, "until exit ms": (exited - began) * 1000}
+
+
 def creator_pass(session: Session) -> None:
     """Of those that are not due, half are sent and half lie a month ahead."""
     due, month = session.size(1000, 10), 30 * data.DAY_MS
@@ -92,9 +103,8 @@ def creator_pass(session: Session) -> None:
                 belfry.db.reminders.delete_many({"_id": {"$lt": due}})
                 belfry.db.belfry_jobs.delete_many({})
                 insert(belfry.db.reminders, Schedule(due, now_ms()).reminders())
-                meter, began = Meter({"mongod": [site.mongod]}), time.monotonic()
-                belfry.creator("reminders")
-                figures = {"pass ms": (time.monotonic() - began) * 1000} | meter.read(due)
+                meter = Meter({"mongod": [site.mongod]})
+                figures = time_a_pass(site) | meter.read(due)
                 if (queued := belfry.db.reminders.count_documents({"state": "queued"})) != due:
                     raise RuntimeError(f"the pass queued {queued} of {due} reminders")
                 session.record(name, {"due": due, "stored": total} | figures)

@@ -5,12 +5,7 @@ import time
 from collections.abc import Callable
 
 
-def wait_for[T](
-    condition: Callable[[], T | None],
-    what: str = "",
-    timeout: float = 60,
-    longest_pause: float = 0.1,
-) -> T:
+def wait_for[T](condition: Callable[[], T | None], what: str = "", timeout: float = 60) -> T:
     """Returns the condition's first true value, or raises TimeoutError."""
     deadline = time.monotonic() + timeout
     pause = 0.01
@@ -20,5 +15,5 @@ def wait_for[T](
                 f"waited {timeout:g} s for {what or inspect.getsource(condition).strip()}"
             )
         time.sleep(pause)
-        pause = min(pause * 1.5, longest_pause)
+        pause = min(pause * 1.5, 0.1)
     return value
