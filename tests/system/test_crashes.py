@@ -1,0 +1,288 @@
+"""Killed and frozen programs, lost and strange messages, and offsets that are reset."""
+
+import json
+
+import pytest
+from scenes import (
+    arrivals,
+    fate,
+    now,
+    once_each,
+    problems,
+    queue,
+    receipts,
+    states,
+    store,
+    wait_for_in_flight,
+    wait_for_no_lag,
+    wait_for_problem,
+    wait_for_states,
+)
+
+from harness.waiting import wait_for
+
+
+@pytest.fixture
+def belfry(belfry, tmp_path):
+    """A killed executor's partitions move on as soon as Kafka allows."""
+    (tmp_path / "kafka.conf").write_text("session.timeout.ms=6000\n")
+    belfry.settings |= {"kafka_config": tmp_path / "kafka.conf", "kinds": "reminders"}
+    belfry.init(partitions=1)
+    return belfry
+
+
+def jobs(belfry):
+    return list(belfry.db.belfry_jobs.find().sort("due"))
+
+
+def set_jobs(belfry, **fields):
+    belfry.db.belfry_jobs.update_many({}, {"$set": fields})
+
+
+def lose_messages(belfry):
+    belfry.topics.drop()
+    wait_for(lambda: not belfry.topics.existing())
+    belfry.init(partitions=1)
+
+
+def test_a_creator_killed_between_claim_and_produce_is_repaired_by_the_next(breakable, servers):
+    belfry = breakable
+    belfry.init()
+    names = store(belfry, 50)
+    claim = {"failCommands": ["update"], "blockConnection": True, "blockTimeMS": 1500}
+    belfry.mongo.admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=claim)
+    creator = belfry.start("belfry-creator", "reminders")
+    wait_for(lambda: jobs(belfry))
+    wait_for(
+        lambda: belfry.mongo.admin.command("currentOp", **{"command.update": "reminders"})["inprog"]
+    )
+    creator.freeze()
+    wait_for_states(belfry, queued=50)
+    creator.kill()
+    assert belfry.topics.lag("reminders") == 0
+
+    belfry.creator("reminders")
+    belfry.work_until_idle()
+    assert arrivals(belfry) == once_each(names)
+
+
+def test_an_executor_killed_in_mid_shard_repeats_only_what_was_in_flight(belfry):
+    belfry.standin.reply(after=200, hold=True, times=9)
+    names = queue(belfry, 500)
+    executor = belfry.executor(max_in_flight=9, lease="2s")
+    wait_for(lambda: len(belfry.standin.pushes()) == 209)
+    executor.kill()
+    belfry.work_until_idle()
+
+    assert states(belfry) == {"sent": 500}
+    assert set(arrivals(belfry)) == set(names)
+    assert len(belfry.standin.accepted()) == 509
+    assert len({push.data["belfryId"] for push in belfry.standin.accepted()}) == 500
+
+
+def test_a_frozen_executor_starts_nothing_more_and_cannot_change_the_job(belfry):
+    belfry.standin.reply(hold=True, times=5)
+    queue(belfry, 100)
+    frozen = belfry.executor(max_in_flight=5, lease="2s", push_timeout="5m")
+    wait_for_in_flight(belfry, 5)
+    frozen.freeze()
+    belfry.work_until_idle()
+    finished = jobs(belfry)
+    assert [job["status"] for job in finished] == ["completed"]
+
+    belfry.standin.release()
+    frozen.thaw()
+    frozen.wait_for_event("a lease was lost to another executor")
+    assert frozen.stop() == 0
+    assert len(belfry.standin.pushes()) == 105
+    assert jobs(belfry) == finished
+
+
+def test_a_lease_that_another_holds_is_respected_and_fences_our_writes(belfry):
+    belfry.standin.reply(hold=True)
+    queue(belfry, 1)
+    executor = belfry.executor(lease="1h")
+    wait_for_in_flight(belfry, 1)
+    theirs = {"holder": "another", "until": now(hours=1)}
+    set_jobs(belfry, lease=theirs, attempts=2)
+    belfry.standin.release()
+    wait_for(
+        lambda: 'belfry_job_retries_total{kind="reminders"} 1' in executor.get("/metrics").text
+    )
+    assert executor.stop() == 0
+
+    [job] = jobs(belfry)
+    assert (job["status"], job["lease"], job["attempts"]) == ("running", theirs, 2)
+    assert belfry.topics.lag("reminders") == 1
+
+
+def test_the_offset_stops_at_an_unfinished_job_and_those_behind_it_are_not_sent_again(belfry):
+    belfry.standin.reply(token="slow", hold=True, times=1)
+    for age, name in ((3, "early"), (2, "slow"), (1, "quick")):
+        queue(belfry, [name], now(seconds=-age))
+    executor = belfry.executor(lease="2s", push_timeout="5m")
+    wait_for(
+        lambda: [job["status"] for job in jobs(belfry)] == ["completed", "running", "completed"]
+    )
+    # The heartbeat is slower than the commits, so by the second one a wrong offset would show.
+    for _ in range(2):
+        seen = belfry.db.belfry_executors.find_one()
+        wait_for(lambda seen=seen: belfry.db.belfry_executors.find_one() != seen)
+    wait_for(lambda: belfry.topics.committed("reminders")[0] > 0)
+    assert belfry.topics.committed("reminders") == {0: 1}
+    executor.kill()
+
+    belfry.work_until_idle()
+    assert arrivals(belfry) == {"early": 1, "slow": 2, "quick": 1}
+    assert belfry.topics.committed("reminders") == {0: 3}
+
+
+def test_resetting_offsets_with_kafkas_tool_sends_only_what_is_missing(belfry):
+    belfry.standin.reply(403, "SENDER_ID_MISMATCH", token="refused", times=1)
+    belfry.standin.reply(400, "INVALID_ARGUMENT", token="bad-payload", times=1)
+    store(belfry, ["refused", "bad-payload", "no-user"])
+    store(belfry, ["late"], now(minutes=-20))
+    store(belfry, ["too-late"], now(hours=-2))
+    user = belfry.db.users.find_one_and_delete({"_id": "no-user"})
+    names = queue(belfry, 1000)
+    belfry.work_until_idle(max_lateness="10m")
+    assert states(belfry) == {"sent": 1000, "failed": 3, "expired": 2}
+
+    belfry.db.users.insert_one(user)
+    topic = belfry.topics.topic("reminders")
+    belfry.topics.group_command(
+        "reminders", "--topic", topic, "--reset-offsets", "--to-earliest", "--execute"
+    )
+    assert belfry.topics.lag("reminders") == 3
+    belfry.work_until_idle()
+    assert arrivals(belfry) == once_each([*names, "refused", "no-user", "late"])
+    assert fate(belfry, "refused") == ("sent", None)
+    assert [fate(belfry, name)[0] for name in ("bad-payload", "too-late")] == ["failed", "expired"]
+    assert len(receipts(belfry, "bad-payload")) == 1
+
+
+def test_finished_jobs_and_receipts_expire_and_a_message_without_its_job_sends_nothing(belfry):
+    queue(belfry, 3)
+    belfry.work_until_idle()
+    [job] = jobs(belfry)
+    assert (job["expiresAt"] - job["finishedAt"]).days == 14
+    assert belfry.db.belfry_receipts.find_one()["expiresAt"] > job["expiresAt"]
+    for collection in (belfry.db.belfry_jobs, belfry.db.belfry_receipts):
+        assert collection.index_information()["expiresAt_1"]["expireAfterSeconds"] == 0
+        collection.delete_many({})
+
+    belfry.db.reminders.update_many({}, {"$set": {"state": "failed"}})
+    belfry.topics.reset_to_earliest("reminders")
+    belfry.work_until_idle()
+    assert (len(belfry.standin.pushes()), belfry.topics.lag("reminders")) == (3, 0)
+
+
+def test_a_lost_message_is_published_again_with_growing_waits(belfry):
+    names = queue(belfry, 3)
+    lose_messages(belfry)
+    belfry.creator("reminders")
+    assert belfry.topics.lag("reminders") == 0
+
+    set_jobs(belfry, repairAt=now())
+    belfry.creator("reminders")
+    belfry.creator("reminders")
+    assert belfry.topics.lag("reminders") == 1
+    assert jobs(belfry)[0]["repairAt"] > now(seconds=30)
+    belfry.work_until_idle()
+    assert arrivals(belfry) == once_each(names)
+
+
+def test_a_completed_job_that_still_owns_a_reminder_is_reopened(belfry):
+    time = now()
+    queue(belfry, ["there-and-back"], time)
+    belfry.db.reminders.update_one({}, {"$set": {"time": now(days=1)}})
+    belfry.work_until_idle()
+    belfry.db.reminders.update_one({}, {"$set": {"time": time}})
+    belfry.creator("reminders")
+    belfry.work_until_idle()
+    assert arrivals(belfry) == once_each(["there-and-back"])
+    assert [job["round"] for job in jobs(belfry)] == [1]
+
+
+def test_what_a_dead_or_vanished_job_owns_fails(belfry):
+    queue(belfry, ["orphan"])
+    belfry.db.belfry_jobs.delete_many({})
+    queue(belfry, ["poison"])
+    set_jobs(
+        belfry, status="running", lease={"holder": "crashed", "until": now()}, lapses=4, attempts=5
+    )
+    belfry.work_until_idle()
+    belfry.creator("reminders")
+
+    [job] = jobs(belfry)
+    assert (job["status"], job["reason"]) == ("dead", "its lease lapsed 5 times with no progress")
+    assert fate(belfry, "poison") == ("failed", "its job is dead")
+    assert fate(belfry, "orphan") == ("failed", "its job is gone")
+    assert (belfry.standin.pushes(), belfry.topics.lag("reminders")) == ([], 0)
+
+
+def test_bytes_that_are_no_job_are_recorded_and_committed(belfry):
+    job = {
+        "version": 1,
+        "job": "j",
+        "kind": "reminders",
+        "due": "2026-01-01T00:00:00Z",
+        "priority": "low",
+        "ids": [],
+    }
+    flawed = [job | {"ids": [1.5]}, job | {"due": "soon"}, job | {"kind": "ranks"}, [1]]
+    garbage = [None, b"\xff\x00", *(json.dumps(value).encode() for value in flawed)]
+    for value in garbage:
+        belfry.topics.produce("reminders", value)
+    names = queue(belfry, 1)
+    belfry.work_until_idle()
+
+    dead = list(belfry.db.belfry_jobs.find({"status": "dead"}))
+    assert len(dead) == len(garbage)
+    assert all(job["reason"].startswith("its message is no job: ") for job in dead)
+    assert (arrivals(belfry), belfry.topics.lag("reminders")) == (once_each(names), 0)
+
+
+@pytest.mark.parametrize("news", [{"version": 2}, {"version": 1, "kind": "emails"}])
+def test_a_newer_message_waits_uncommitted_and_shows_in_health(belfry, news):
+    queue(belfry, ["before"])
+    belfry.topics.produce("reminders", json.dumps(news).encode())
+    queue(belfry, ["after"])
+    executor = belfry.executor()
+    assert "waits for a newer executor" in wait_for_problem(executor, "format")
+    wait_for_states(belfry, sent=2)
+    assert executor.stop() == 0
+    assert belfry.topics.committed("reminders") == {0: 1}
+    assert belfry.db.belfry_jobs.count_documents({"status": "dead"}) == 0
+
+
+def test_outages_of_mongodb_and_kafka_show_and_pass_unaided(breakable, servers):
+    belfry = breakable
+    belfry.init()
+    belfry.standin.reply(hold=True, times=9)
+    names = queue(belfry, 300, shard_size=50)
+    executor = belfry.executor(max_in_flight=9, lease="1h", push_timeout="5m")
+    wait_for_in_flight(belfry, 9)
+
+    servers.mongo.kill()
+    belfry.standin.release()
+    assert "cannot reach MongoDB" in wait_for_problem(executor, "mongodb")
+    assert executor.get("/healthz").status == 200
+    assert len(belfry.standin.pushes()) == 9, "no slot is free until its receipt is stored"
+    servers.mongo.start()
+    wait_for_states(belfry, sent=300)
+    assert executor.events("partitions revoked") == []
+
+    servers.kafka.kill()
+    assert "cannot reach Kafka" in wait_for_problem(executor, "kafka")
+    names += store(belfry, ["meanwhile"])
+    belfry.creator("reminders", status=1)
+    servers.kafka.start()
+    belfry.creator("reminders")
+    wait_for_states(belfry, sent=301)
+    wait_for_no_lag(belfry)
+    wait_for(lambda: not problems(executor))
+    assert arrivals(belfry) == once_each(names)
+
+    servers.kafka.kill()
+    assert executor.stop() == 0

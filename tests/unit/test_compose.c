@@ -1,0 +1,116 @@
+#include "common/push/compose.h"
+#include "tests/unit/unit.h"
+
+#define FIELDS "{'name':'{{n}}','n':3,'yes':true,'nothing':null,'page':{'title':'T'}}"
+
+/* Its last digits choose the second of two or three. */
+static const struct bf_delivery_id id = { "00000000000000000000000000000001" };
+
+static json_t *compose(const char *template_text, struct bf_error *err)
+{
+    g_autoptr(json_t) template = json(template_text);
+    g_autoptr(json_t) fields = json(FIELDS);
+
+    return bf_compose(&(struct bf_content){ .template = template, .fields = fields }, &id, err);
+}
+
+TEST(templates_give_text)
+{
+    static const struct {
+        const char *name, *value, *want;
+    } cases[] = {
+        { "a field is never expanded again", "'Hi {{name}}!'", "Hi {{n}}!" },
+        { "numbers and booleans", "'{{ n }} {{yes}}'", "3 true" },
+        { "a path", "'{{page.title}}'", "T" },
+        { "an object", "'{{page}}'", "{\"title\":\"T\"}" },
+        { "optional and there", "'{{n?}}'", "3" },
+        { "optional and absent", "'a {{other?}}'", NULL },
+        { "optional and null", "'{{nothing?}}'", NULL },
+        { "a choice, with a field", "{'oneOf':['a','{{n}}','c']}", "3" },
+        { "a number", "0.1", "0.1" },
+        { "a list", "[1,'{{n}}']", "[1,\"3\"]" },
+        { "null", "null", NULL },
+    };
+    struct bf_error err;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *template = g_strdup_printf("{'data':{'k':%s}}", cases[i].value);
+        g_autoptr(json_t) message = compose(template, &err);
+
+        assert_non_null(message);
+        expect_text(cases[i].name, json_string_value(bf_json_at(message, "data.k")), cases[i].want);
+    }
+}
+
+TEST(errors_name_the_field)
+{
+    static const struct {
+        const char *template, *field;
+    } cases[] = {
+        { "{'data':{'k':'{{other}}'}}", "other" },
+        { "{'data':{'k':'{{nothing}}'}}", "nothing" },
+        { "{'data':{'k':'{{n'}}", "template" },
+        { "{'data':{'k':{'oneOf':[]}}}", "oneOf" },
+        { "{'data':{'k':{'oneOf':[1,'a']}}}", "oneOf" },
+        { "{'data':{'gcm.notification.x':'a'}}", "message.data.gcm.notification.x" },
+        { "{'android':{'data':{'from':'a'}}}", "message.android.data.from" },
+        { "{'notification':{'text':'a'}}", "message.notification.text" },
+        { "{'notification':{'title':1}}", "message.notification.title" },
+        { "{'title':'a'}", "message.title" },
+        { "{'data':[]}", "message.data" },
+    };
+    struct bf_error err;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        assert_null(compose(cases[i].template, &err));
+        expect_text(cases[i].template, err.field, cases[i].field);
+    }
+}
+
+TEST(what_the_message_sets_is_kept_and_a_data_message_is_not_made_visible)
+{
+    struct bf_error err;
+    g_autoptr(json_t) own =
+        compose("{'notification':{},'apns':{'headers':{'apns-collapse-id':'c'}},"
+                "'android':{'priority':'normal','notification':{'tag':'t'}}}",
+                &err);
+    g_autoptr(json_t) silent = compose("{'android':{'data':{}}}", &err);
+
+    assert_string_equal(json_string_value(bf_json_at(own, "android.priority")), "normal");
+    assert_string_equal(json_string_value(bf_json_at(own, "android.notification.tag")), "t");
+    assert_string_equal(json_string_value(bf_json_at(own, "apns.headers.apns-collapse-id")), "c");
+    assert_null(bf_json_at(silent, "android.notification"));
+    assert_null(bf_json_at(silent, "apns"));
+    assert_string_equal(json_string_value(bf_json_at(silent, "android.data.belfryId")), id.text);
+}
+
+TEST(the_size_limit_counts_keys_the_delivery_id_and_every_choice)
+{
+    size_t room = BF_PAYLOAD_BYTES_MAX -
+                  strlen("k"
+                         "belfryId") -
+                  strlen(id.text);
+    struct bf_error err;
+
+    for (size_t length = room; length <= room + 1; length++) {
+        g_autofree char *text = g_strnfill(length, 'x');
+        g_autoptr(json_t) template =
+            json_pack("{s{s{s[ss]}}}", "data", "k", "oneOf", "short", text);
+        struct bf_content content = { .template = template, .fields = template };
+
+        assert_int_equal(bf_compose_check(&content, &err), length == room ? 0 : -1);
+    }
+    expect_part("one too many", err.text, "4097 bytes");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(templates_give_text),
+        cmocka_unit_test(errors_name_the_field),
+        cmocka_unit_test(what_the_message_sets_is_kept_and_a_data_message_is_not_made_visible),
+        cmocka_unit_test(the_size_limit_counts_keys_the_delivery_id_and_every_choice),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,320 @@
+/* Drives a job's state machine through random orders of events, crashes included, in a world that
+ * stands in for the driver, the sender, MongoDB and the providers. */
+#include "executor/run/step.h"
+#include "tests/unit/unit.h"
+
+#define SEEDS 3000
+#define REMINDERS 4
+#define DEVICES 2
+#define STORMY_STEPS 200
+#define CALM_STEPS 20000
+#define LEASE_MS 3000
+#define FRESH_MS 900
+
+#define EXPECT(world, condition)                                                                   \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("seed %u: %s", (world)->seed, #condition);                                    \
+    } while (0)
+
+struct device {
+    int arrivals, excuses; /* an excuse is an arrival that no receipt could record */
+    bool is_final, has_accepted;
+    int64_t not_before_ms;
+};
+
+struct reminder {
+    int64_t time_ms, read_ms;
+    enum bf_state state;
+    bool is_deleted;
+    struct device devices[DEVICES];
+};
+
+struct world {
+    guint seed;
+    GRand *chance;
+    bool is_calm, is_completed;
+    int64_t now_ms; /* both clocks */
+    struct bf_terms terms;
+    bf_job *job;
+    struct reminder reminders[REMINDERS];
+    GArray *receipts; /* the durable ones, by value */
+
+    bf_run *run;
+    int64_t lease_until_ms;
+    bool is_told_to_stop;
+    const GArray *reading;
+    GPtrArray *queued, *in_flight;
+};
+
+static bool one_in(struct world *world, int count)
+{
+    return !world->is_calm && g_rand_int_range(world->chance, 0, count) == 0;
+}
+
+static bf_send *pick(struct world *world, GPtrArray *sends)
+{
+    return g_ptr_array_steal_index(sends,
+                                   (guint)g_rand_int_range(world->chance, 0, (int)sends->len));
+}
+
+static struct device *device_of(struct world *world, const bf_send *send)
+{
+    return &world->reminders[send->position].devices[send->provider];
+}
+
+static void settle(struct world *world, const bf_conclusion *conclusion)
+{
+    for (guint i = 0; i < conclusion->settlements->len; i++) {
+        const struct bf_settlement *alike =
+            &g_array_index(conclusion->settlements, struct bf_settlement, i);
+        if (one_in(world, 10))
+            return; /* a crash between two writes */
+        for (guint k = 0; k < alike->ids->len; k++)
+            world->reminders[((bf_id *)alike->ids->pdata[k])->text[0] - '0'].state = alike->state;
+    }
+    world->is_completed = conclusion->status == BF_JOB_COMPLETED;
+    EXPECT(world, world->is_completed || conclusion->wake_ms != BF_NEVER);
+    if (!world->is_completed && world->is_calm && conclusion->waits_for == 0)
+        world->now_ms = MAX(world->now_ms, conclusion->wake_ms);
+}
+
+static void step(struct world *world, struct bf_event event)
+{
+    guint queued = world->queued->len;
+    struct bf_actions actions = { .sends = world->queued };
+
+    bf_run_step(world->run, &event, (struct bf_instant){ world->now_ms, world->now_ms }, &actions);
+    EXPECT(world,
+           !world->is_told_to_stop || (world->queued->len == queued && actions.read == NULL));
+    if (actions.read != NULL)
+        world->reading = actions.read;
+    if (!actions.is_over)
+        return;
+    EXPECT(world, world->queued->len == 0 && world->in_flight->len == 0 && world->reading == NULL);
+    g_clear_pointer(&world->run, bf_run_free);
+    if (actions.conclusion != NULL)
+        settle(world, actions.conclusion);
+    bf_conclusion_free(actions.conclusion);
+}
+
+static bf_receipt *copy_receipt(const bf_receipt *receipt)
+{
+    bf_receipt *copy = g_memdup2(receipt, sizeof(*receipt));
+
+    copy->id = bf_id_copy(receipt->id);
+    copy->reason = g_strdup(receipt->reason);
+    return copy;
+}
+
+static void take_lease(struct world *world)
+{
+    g_autoptr(GPtrArray) receipts = g_ptr_array_new_with_free_func((GDestroyNotify)bf_receipt_free);
+
+    for (guint i = 0; i < world->receipts->len; i++)
+        g_ptr_array_add(receipts, copy_receipt(&g_array_index(world->receipts, bf_receipt, i)));
+    world->lease_until_ms = world->now_ms + LEASE_MS;
+    world->is_told_to_stop = false;
+    world->run = bf_run_new(world->job, receipts, &world->terms, world->lease_until_ms);
+}
+
+static bf_parcel *read_parcel(struct world *world, guint position)
+{
+    struct reminder *reminder = &world->reminders[position];
+    bf_parcel *parcel = bf_parcel_new(position, reminder->time_ms);
+
+    reminder->read_ms = world->now_ms;
+    if (reminder->is_deleted) {
+        bf_parcel_doom(parcel, BF_STATE_CANCELLED, "deleted");
+        return parcel;
+    }
+    parcel->user_id = bf_id_new_integer(position);
+    parcel->send_count = DEVICES;
+    parcel->sends = g_new0(bf_send, DEVICES);
+    for (int i = 0; i < DEVICES; i++)
+        parcel->sends[i] = (bf_send){ i, { g_strdup_printf("p%d", i), g_strdup("token") } };
+    return parcel;
+}
+
+static void end_read(struct world *world)
+{
+    g_autoptr(GPtrArray) parcels = g_ptr_array_new();
+    const GArray *positions = g_steal_pointer(&world->reading);
+
+    if (one_in(world, 8)) {
+        step(world, (struct bf_event){ BF_EVENT_READ_FAILED });
+        return;
+    }
+    for (guint i = 0; i < positions->len; i++)
+        if (world->reminders[g_array_index(positions, guint, i)].state == BF_STATE_QUEUED)
+            g_ptr_array_add(parcels, read_parcel(world, g_array_index(positions, guint, i)));
+    step(world, (struct bf_event){ BF_EVENT_READ, .parcels = parcels,
+                                   .until_ms = world->now_ms + FRESH_MS });
+}
+
+/* As the sender does, it goes only by the two times on the send. */
+static void start_send(struct world *world)
+{
+    bf_send *send = pick(world, world->queued);
+    const struct reminder *reminder = &world->reminders[send->position];
+
+    if (world->is_told_to_stop || world->now_ms >= send->not_after_ms || one_in(world, 8)) {
+        enum bf_return why = one_in(world, 3) ? BF_RETURN_UNAVAILABLE : BF_RETURN_STALE;
+        step(world, (struct bf_event){ BF_EVENT_RETURNED, .send = send, .why = why });
+    } else if (world->now_ms < send->not_before_ms) {
+        g_ptr_array_add(world->queued, send);
+    } else {
+        EXPECT(world, world->now_ms >= reminder->time_ms);
+        EXPECT(world, world->now_ms <= reminder->time_ms + world->terms.max_lateness_ms);
+        EXPECT(world, world->now_ms < world->lease_until_ms);
+        EXPECT(world, world->now_ms - reminder->read_ms < BF_SECOND);
+        EXPECT(world, world->now_ms >= device_of(world, send)->not_before_ms);
+        EXPECT(world, !device_of(world, send)->is_final);
+        send->left_ms = world->now_ms;
+        g_ptr_array_add(world->in_flight, send);
+    }
+}
+
+static void answer_send(struct world *world)
+{
+    bf_send *send = pick(world, world->in_flight);
+    struct device *device = device_of(world, send);
+    enum bf_outcome outcome = one_in(world, 2)
+                                  ? g_rand_int_range(world->chance, 0, BF_OUTCOME_COUNT)
+                                  : BF_OUTCOME_ACCEPTED;
+    bf_receipt receipt = {
+        .id = world->job->ids->pdata[send->position],
+        .time_ms = bf_run_occurrence(world->run, send),
+        .device = bf_device_key(&send->device),
+        .outcome = outcome,
+        .reason = outcome != BF_OUTCOME_ACCEPTED ? "a reason" : NULL,
+        .at_ms = send->left_ms,
+    };
+
+    device->is_final = outcome != BF_OUTCOME_RETRY && outcome != BF_OUTCOME_UNKNOWN;
+    device->has_accepted = outcome == BF_OUTCOME_ACCEPTED;
+    device->arrivals += outcome == BF_OUTCOME_ACCEPTED || outcome == BF_OUTCOME_UNKNOWN;
+    device->excuses += outcome == BF_OUTCOME_UNKNOWN;
+    if (!device->is_final)
+        device->not_before_ms = receipt.not_before_ms =
+            world->now_ms + g_rand_int_range(world->chance, 1, 3000);
+    g_strlcpy(receipt.provider, send->device.provider, sizeof(receipt.provider));
+    g_array_append_val(world->receipts, receipt);
+    step(world,
+         (struct bf_event){ BF_EVENT_RECORDED, .send = send, .receipt = copy_receipt(&receipt) });
+}
+
+static void crash(struct world *world)
+{
+    for (guint i = 0; i < world->in_flight->len; i++) {
+        device_of(world, world->in_flight->pdata[i])->arrivals++;
+        device_of(world, world->in_flight->pdata[i])->excuses++;
+    }
+    g_ptr_array_set_size(world->in_flight, 0);
+    g_ptr_array_set_size(world->queued, 0);
+    world->reading = NULL;
+    g_clear_pointer(&world->run, bf_run_free);
+}
+
+static void let_something_happen(struct world *world)
+{
+    int choice = g_rand_int_range(world->chance, 0, 8);
+
+    world->now_ms += g_rand_int_range(world->chance, 0, one_in(world, 20) ? 2 * LEASE_MS : 40);
+    if (one_in(world, 100))
+        world->reminders[g_rand_int_range(world->chance, 0, REMINDERS)].is_deleted = true;
+
+    if (world->run == NULL) {
+        take_lease(world);
+    } else if (one_in(world, 30)) {
+        crash(world);
+    } else if (one_in(world, 30)) {
+        world->is_told_to_stop = true;
+        step(world, (struct bf_event){ one_in(world, 2) ? BF_EVENT_STOP : BF_EVENT_LEASE_LOST });
+    } else if (choice == 0 && !one_in(world, 2)) {
+        world->lease_until_ms = world->now_ms + LEASE_MS;
+        step(world, (struct bf_event){ BF_EVENT_RENEWED, .until_ms = world->lease_until_ms });
+    } else if (choice == 1) {
+        step(world, (struct bf_event){ BF_EVENT_ROOM,
+                                       .count = (guint)g_rand_int_range(world->chance, 1, 4) });
+    } else if (choice == 2 && world->reading != NULL) {
+        end_read(world);
+    } else if (choice >= 3 && choice <= 5 && world->queued->len > 0) {
+        start_send(world);
+    } else if (choice >= 6 && world->in_flight->len > 0) {
+        answer_send(world);
+    }
+}
+
+static void check_ending(struct world *world, const struct reminder *reminder)
+{
+    bool has_accepted = false, is_final = true;
+    bool is_late = world->now_ms > reminder->time_ms + world->terms.max_lateness_ms;
+
+    for (const struct device *device = reminder->devices; device < reminder->devices + DEVICES;
+         device++) {
+        EXPECT(world, device->arrivals <= 1 + device->excuses);
+        has_accepted |= device->has_accepted;
+        is_final &= device->is_final;
+    }
+    EXPECT(world, reminder->state != BF_STATE_QUEUED);
+    EXPECT(world, (reminder->state == BF_STATE_SENT) == has_accepted);
+    EXPECT(world, reminder->state != BF_STATE_FAILED || is_final);
+    EXPECT(world, reminder->state != BF_STATE_EXPIRED || is_late);
+    EXPECT(world, reminder->state != BF_STATE_CANCELLED || reminder->is_deleted);
+    EXPECT(world, is_final || is_late || reminder->is_deleted);
+}
+
+static void play(guint seed, int endings[BF_STATE_COUNT])
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(seed);
+    g_autoptr(bf_job) job = bf_job_new("job", BF_KIND_REMINDERS, 1000, BF_PRIORITY_NORMAL);
+    g_autoptr(GArray) receipts = g_array_new(false, false, sizeof(bf_receipt));
+    g_autoptr(GPtrArray) queued = g_ptr_array_new();
+    g_autoptr(GPtrArray) in_flight = g_ptr_array_new();
+    struct world world = {
+        .seed = seed,
+        .chance = chance,
+        .now_ms = 750,
+        .job = job,
+        .receipts = receipts,
+        .queued = queued,
+        .in_flight = in_flight,
+        .terms = { seed % 4 == 0 ? 8 * BF_SECOND : BF_HOUR, (1U << DEVICES) - 1,
+                   .retried_ms = BF_TIME_MIN },
+    };
+
+    for (int i = 0; i < REMINDERS; i++) {
+        g_ptr_array_add(job->ids, bf_id_new_integer(i));
+        world.reminders[i] =
+            (struct reminder){ 1000 + g_rand_int_range(chance, 0, 500), .state = BF_STATE_QUEUED };
+    }
+    for (int i = 0; i < STORMY_STEPS + CALM_STEPS && !world.is_completed; i++) {
+        world.is_calm = i >= STORMY_STEPS;
+        let_something_happen(&world);
+    }
+    EXPECT(&world, world.is_completed);
+    for (int i = 0; i < REMINDERS; i++) {
+        check_ending(&world, &world.reminders[i]);
+        endings[world.reminders[i].state]++;
+    }
+}
+
+TEST(no_order_of_events_loses_a_push_or_repeats_one_without_excuse)
+{
+    int endings[BF_STATE_COUNT] = { 0 };
+
+    for (guint seed = 1; seed <= SEEDS; seed++)
+        play(seed, endings);
+    for (enum bf_state ending = BF_STATE_SENT; ending < BF_STATE_COUNT; ending++)
+        assert_true(endings[ending] > 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_order_of_events_loses_a_push_or_repeats_one_without_excuse),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

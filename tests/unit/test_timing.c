@@ -1,0 +1,122 @@
+/* The small decisions about order and time: shards, offsets, waits and pace. */
+#include "common/model/rank.h"
+#include "common/model/retry.h"
+#include "creator/shard.h"
+#include "executor/intake/watermark.h"
+#include "executor/send/pace.h"
+#include "tests/unit/unit.h"
+
+TEST(shards_end_at_their_size_or_their_span)
+{
+    static const struct {
+        const char *name;
+        int64_t times[4];
+        const char *want; /* due:size */
+    } cases[] = {
+        { "size", { 2000, 2000, 2000, 2000 }, "2000:3 2000:1 " },
+        { "span", { 2000, 2500, 2501, 3001 }, "2000:2 2501:2 " },
+        { "the overdue pack together", { -9000, 0, 1500, 1501 }, "-9000:3 1501:1 " },
+        { "out of order", { 2400, 2000, 2501, 2000 }, "2000:2 2501:1 2000:1 " },
+    };
+    g_autoptr(bf_id) id = bf_id_new_integer(1);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(bf_cutter) cutter = { .shard_size = 3, .now_ms = 1000 };
+        g_autoptr(GString) got = g_string_new(NULL);
+
+        for (size_t k = 0; k < G_N_ELEMENTS(cases[i].times); k++)
+            bf_cutter_add(&cutter,
+                          &(struct bf_claimable){ id, cases[i].times[k], BF_PRIORITY_LOW });
+        bf_cutter_close_all(&cutter);
+        for (bf_shard *shard; (shard = bf_cutter_take(&cutter)) != NULL; bf_shard_free(shard))
+            g_string_append_printf(got, "%d:%u ", (int)shard->job->due_ms, shard->job->ids->len);
+        expect_text(cases[i].name, got->str, cases[i].want);
+    }
+}
+
+TEST(the_watermark_stops_at_the_oldest_unfinished_offset)
+{
+    struct bf_watermark watermark = { 0 };
+    bf_mark *ten = bf_watermark_begin(&watermark, 10), *eleven = bf_watermark_begin(&watermark, 11);
+    bf_mark *twenty = bf_watermark_begin(&watermark, 20);
+
+    bf_watermark_finish(eleven);
+    assert_int_equal(bf_watermark_position(&watermark), 10);
+    bf_watermark_finish(ten);
+    assert_int_equal(bf_watermark_position(&watermark), 20);
+    bf_watermark_finish(twenty);
+    assert_int_equal(bf_watermark_position(&watermark), 21);
+}
+
+TEST(a_retry_waits_at_least_as_long_as_asked)
+{
+    assert_int_equal(bf_retry_wait(1000, 0, 0, 0), 1000);
+    assert_int_equal(bf_retry_wait(1000, 0, 0, 500), 1500);
+    assert_int_equal(bf_retry_wait(1000, 3, 0, 0), 8000);
+    assert_int_equal(bf_retry_wait(1000, 1000, 0, 0), 64000);
+    assert_int_equal(bf_retry_wait(1000, 0, 60000, 7), 60007);
+}
+
+TEST(the_bucket_holds_one_second)
+{
+    struct bf_pace pace = { .retry_min_ms = 1000, .rate = 50 };
+    int taken = 0;
+
+    bf_pace_advance(&pace, 1);
+    bf_pace_advance(&pace, BF_HOUR);
+    while (bf_pace_take(&pace))
+        taken++;
+    assert_int_equal(taken, 50);
+    assert_int_equal(bf_pace_token_wait(&pace), 20);
+}
+
+TEST(only_a_streak_of_first_attempts_pauses_and_only_a_later_answer_ends_that)
+{
+    const struct bf_verdict failure = { BF_OUTCOME_RETRY, .status = 503 };
+    const struct bf_verdict success = { BF_OUTCOME_ACCEPTED, .status = 200 };
+    struct bf_pace pace = { .retry_min_ms = 10000, .rate = BF_UNLIMITED };
+
+    for (int i = 0; i < 100; i++)
+        bf_pace_answered(&pace, &failure, false, 1000);
+    assert_false(bf_pace_is_paused(&pace, 1000));
+    for (int i = 0; i < 100; i++)
+        bf_pace_answered(&pace, &failure, true, 1000);
+    bf_pace_answered(&pace, &success, true, 1500);
+    assert_int_equal(pace.paused_until_ms, 2000);
+
+    bf_pace_answered(&pace, &failure, true, 2000);
+    assert_int_equal(pace.paused_until_ms, 4000);
+    bf_pace_answered(&pace, &success, true, 4000);
+    assert_int_equal(pace.trouble, BF_TROUBLE_NONE);
+}
+
+TEST(the_daily_rank_run_has_one_tick_a_day)
+{
+    static const struct {
+        const char *zone, *now, *want;
+    } cases[] = {
+        { "Asia/Seoul", "2027-03-01T02:29:59+09:00", "2027-02-27T17:30:00.000Z" },
+        { "Asia/Seoul", "2027-03-01T02:30:00+09:00", "2027-02-28T17:30:00.000Z" },
+        { "America/New_York", "2026-03-08T12:00:00Z", "2026-03-08T07:30:00.000Z" },
+        { "Europe/Brussels", "2026-10-25T01:45:00Z", "2026-10-25T00:30:00.000Z" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        int64_t tick_ms = bf_rank_last_tick(cases[i].zone, 150 * BF_MINUTE, at(cases[i].now));
+        expect_text(cases[i].now, bf_time_text(tick_ms).text, cases[i].want);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(shards_end_at_their_size_or_their_span),
+        cmocka_unit_test(the_watermark_stops_at_the_oldest_unfinished_offset),
+        cmocka_unit_test(a_retry_waits_at_least_as_long_as_asked),
+        cmocka_unit_test(the_bucket_holds_one_second),
+        cmocka_unit_test(only_a_streak_of_first_attempts_pauses_and_only_a_later_answer_ends_that),
+        cmocka_unit_test(the_daily_rank_run_has_one_tick_a_day),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
