@@ -68,7 +68,7 @@ export function kinds({ jobs, paused, executors }, setPaused) {
   const columns = { Kind: "", State: "", Pending: "number", Running: "number", Dead: "number", "": "number" };
   return table(columns, Object.entries(jobs).map(([kind, { pending, running, dead }]) => {
     const isPaused = paused.includes(kind);
-    const isTaken = executors.some(({ partitions }) => kind in partitions);
+    const isTaken = executors.some(({ partitions, problems }) => kind in partitions && !problems.drain);
     return [
       kind, pill(isPaused ? "paused" : isTaken ? "active" : "no executor"),
       number(pending), number(running), number(dead),

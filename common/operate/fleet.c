@@ -6,9 +6,16 @@
 /* The default --look-ahead: after so long, reminders come due that no pass has queued. */
 #define CREATOR_SILENCE_MS (5 * BF_MINUTE)
 
+/* One that drains or is quiet still has a heartbeat. */
+static bool is_leaving(const json_t *executor)
+{
+    return bf_json_at(executor, "problems.drain") != NULL;
+}
+
 static bool takes(const json_t *executor, enum bf_kind kind)
 {
-    return json_object_get(json_object_get(executor, "partitions"), bf_kind_name(kind)) != NULL;
+    return !is_leaving(executor) &&
+           json_object_get(json_object_get(executor, "partitions"), bf_kind_name(kind)) != NULL;
 }
 
 static void adopt_terms(bf_fleet *fleet, const struct bf_settings *settings)
@@ -102,7 +109,8 @@ json_t *bf_fleet_executor_problems(const bf_fleet *fleet)
     size_t i;
 
     json_array_foreach (fleet->executors, i, executor)
-        json_object_update_missing(by_subject, json_object_get(executor, "problems"));
+        if (!is_leaving(executor))
+            json_object_update_missing(by_subject, json_object_get(executor, "problems"));
     json_object_foreach (by_subject, subject, problem)
         json_array_append_new(problems,
                               json_sprintf("%s: %s", subject, json_string_value(problem)));

@@ -1,0 +1,182 @@
+"""belfry status, jobs, pause, resume, health and quiet."""
+
+import re
+import socket
+
+import pytest
+
+from harness.client import reminder, soon
+from harness.operating import broadcast, reached, remind, report, work
+from harness.waiting import wait_for
+
+
+def warnings(belfry, *flags):
+    return "\n".join(report(belfry, "status", *flags)["warnings"])
+
+
+@pytest.fixture
+def closed_address():
+    """Ours, and nothing listens on it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_status_follows_a_backlog_until_it_is_sent(belfry):
+    belfry.init()
+    remind(belfry, "ann", "bob", "cat", time=soon(-600))
+    stuck = report(belfry, "status")
+    assert (stuck["backlog"]["overdue"], stuck["creatorRanAt"]) == (3, None)
+    assert 600_000 <= stuck["backlog"]["oldestMs"] < 700_000
+    for cause in ["No live executor takes reminders", "No creator has run", "is 10m"]:
+        assert cause in "\n".join(stuck["warnings"])
+
+    belfry.creator("reminders")
+    text = belfry.cli("status").stdout
+    assert "3 reminders overdue, the oldest by 10m" in text
+    assert re.search(r"^reminders +no executor +1 +0 +0 +1$", text, re.M)
+
+    belfry.standin.reply(404, "UNREGISTERED", token="cat")
+    belfry.executor()
+
+    def settled():
+        status = report(belfry, "status")
+        is_done = status["lastHour"]["pushes"]["accepted"] == 2 and not status["lag"]["reminders"]
+        return is_done and not status["warnings"] and status
+
+    status = wait_for(settled)
+    assert status["backlog"] == {"overdue": 0, "oldestMs": 0}
+    assert status["lastHour"]["pushes"]["dead_token"] == 1
+    assert status["lastHour"]["lateness"] == {"p50Ms": 3_600_000, "p99Ms": 3_600_000}
+    assert status["executors"][0]["partitions"]["reminders"]["total"] == 4
+    assert "2 accepted, 1 dead_token" in belfry.cli("status").stdout
+
+
+def test_status_warns_of_peaks_that_the_rate_cannot_send_on_time(belfry):
+    belfry.init()
+    peak = soon(3 * 3600).replace(microsecond=0)
+    belfry.db.reminders.insert_many(
+        [reminder(time=peak) for _ in range(110)]
+        + [reminder(time=soon(7200 + second)) for second in range(200)]
+        + [reminder(time=peak, isDeleted=True), reminder(time=peak, state="cancelled")]
+        + [reminder(time=soon(25 * 3600)) for _ in range(500)]
+    )
+    belfry.db.users.insert_many({"_id": number} for number in range(40))
+    broadcast(belfry, "news", ago=-5 * 3600)
+
+    upcoming = report(belfry, "status", "--rate", "10")["upcoming"]
+
+    assert upcoming["pushes"] == 350
+    assert [(p["pushes"], p["lateMs"]) for p in upcoming["peaks"]] == [(110, 10_000), (40, 3000)]
+    assert upcoming["peaks"][0]["time"] == f"{peak:%Y-%m-%dT%H:%M:%S}.000Z"
+    assert "would expire" in warnings(belfry, "--rate", "10", "--max-lateness", "5s")
+    assert "peak" not in warnings(belfry) + warnings(belfry, "--rate", "0")
+
+    belfry.executor(rate=10)
+    wait_for(lambda: "more than --rate 10 can send on time" in warnings(belfry))
+    assert "peak" not in warnings(belfry, "--rate", "10000")
+
+
+def test_status_shows_what_it_can_without_kafka(belfry, closed_address):
+    belfry.init()
+    remind(belfry, "ann")
+
+    status = report(belfry, "status", status=1, kafka_brokers=closed_address)
+
+    assert (status["backlog"]["overdue"], status["lag"]) == (1, None)
+    assert f"cannot reach Kafka at {closed_address}" in status["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    "command", ["status", "jobs", "why x", "retry", "pause", "replay --from 1h"]
+)
+def test_a_database_that_is_not_set_up_is_not_taken_for_an_idle_one(belfry, command):
+    assert "run `belfry init`" in belfry.cli(*command.split(), status=1).stderr
+
+
+def test_jobs_are_counted_and_listed(belfry):
+    belfry.init()
+    remind(belfry, "ann", "bob")
+    belfry.topics.produce("reminders", b"not a job")
+    work(belfry)
+    remind(belfry, "cat", time=soon(200))
+    belfry.creator("reminders")
+
+    jobs = report(belfry, "jobs")
+
+    assert jobs["counts"]["reminders"] == {"pending": 1, "running": 0, "completed": 1, "dead": 1}
+    listed = [(job["status"], job["size"]) for job in jobs["items"]]
+    assert listed == [("pending", 1), ("dead", 0), ("completed", 2)]
+    [dead] = report(belfry, "jobs", "--status", "dead")["items"]
+    assert dead["reason"] in belfry.cli("jobs").stdout
+    assert report(belfry, "jobs", "--kind", "ranks")["items"] == []
+    assert report(belfry, "jobs", "--limit", "2")["hasMore"]
+    assert "not pending, running" in belfry.cli("jobs", "--status", "done", status=2).stderr
+    assert "--kind" in belfry.cli("jobs", "--kind", "mail", status=2).stderr
+
+
+def test_tables_stay_aligned_and_stored_text_cannot_steer_the_terminal(belfry):
+    belfry.init()
+    reason = "\x1b[2J\r\n\x9b31m\u202egone"
+    job = {"kind": "reminders", "status": "dead", "due": soon(), "size": 1, "reason": reason}
+    belfry.db.belfry_jobs.insert_many(
+        {"_id": name, **job} for name in ["알림", "e\u0301abc", "abcd"]
+    )
+
+    text = belfry.cli("jobs").stdout
+    as_json = belfry.cli("jobs", "--json").stdout
+
+    for name in ["알림", "e\u0301abc", "abcd"]:  # Each is four columns wide.
+        assert f"\n{name}  reminders  dead" in text
+    assert "\nJOB   KIND" in text
+    assert r"\u001b[2J\u000d\u000a\u009b31m\u202egone" in text
+    assert not set(text + as_json) & set("\x1b\x9b\u202e")
+    assert report(belfry, "jobs")["items"][0]["reason"] == reason
+
+
+def test_a_pause_holds_its_kind_back_until_it_is_resumed(belfry):
+    belfry.init()
+    assert report(belfry, "pause")["paused"] == ["reminders", "broadcasts", "ranks"]
+    assert report(belfry, "resume", "broadcasts", "ranks")["paused"] == ["reminders"]
+    assert "no kind of job" in belfry.cli("resume", "reminder", status=2).stderr
+    remind(belfry, "ann")
+    belfry.db.users.insert_one({"_id": "bob", "fcmToken": "bob"})
+    broadcast(belfry, "news", {"userIds": ["bob"]})
+    belfry.creator()
+    belfry.executor()
+
+    belfry.standin.wait_for_accepted(1)
+    assert "reminders are paused" in warnings(belfry)
+    assert reached(belfry) == ["bob"]
+
+    assert report(belfry, "resume")["paused"] == []
+    belfry.standin.wait_for_accepted(2)
+
+
+def test_health_and_quiet_speak_to_a_local_executor(belfry):
+    belfry.init()
+    executor = belfry.executor()
+    executor.wait_until_ready()
+    port = executor.admin_address.rpartition(":")[2]
+    for address in [executor.admin_address, f"0.0.0.0:{port}", f":{port}"]:
+        assert belfry.cli("health", admin_listen=address).stdout == "alive\n"
+    belfry.settings["admin_listen"] = executor.admin_address
+    assert belfry.cli("health", "--ready").stdout == "ready\n"
+
+    belfry.cli("quiet")
+
+    executor.wait_for_event("drained")
+    belfry.topics.wait_for_members("reminders", 0)
+    wait_for(lambda: "takes no jobs" in belfry.cli("health", "--ready", status=1).stdout)
+    wait_for(lambda: "No live executor takes reminders" in warnings(belfry))
+    belfry.cli("health")
+
+
+def test_health_and_quiet_say_when_they_ask_the_wrong_place(belfry, closed_address):
+    for command in ["health", "quiet"]:
+        refusal = belfry.cli(command, admin_listen=closed_address, status=1)
+        assert f"nothing answers at http://{closed_address}" in refusal.stderr
+    assert "--admin-listen" in belfry.cli("health", admin_listen="127.0.0.1:0", status=2).stderr
+    api = belfry.api()
+    belfry.cli("health", admin_listen=api.admin_address)
+    assert "no executor" in belfry.cli("quiet", admin_listen=api.admin_address, status=1).stderr

@@ -1,0 +1,92 @@
+#include "common/operate/forecast.h"
+#include "tests/unit/unit.h"
+
+#define RATE 100
+#define START "2027-03-01T09:07:00.000Z"
+
+/* `count` pushes in each of `seconds` from `first` on. */
+struct burst {
+    size_t first, seconds;
+    int64_t count;
+};
+
+static json_t *foresee(const struct burst *bursts, int64_t rate)
+{
+    g_autofree int64_t *due = g_new0(int64_t, BF_FORECAST_SECONDS);
+
+    for (; bursts->seconds > 0; bursts++)
+        for (size_t i = 0; i < bursts->seconds; i++)
+            due[bursts->first + i] += bursts->count;
+    return bf_forecast_compute(due, at(START), rate, BF_HOUR);
+}
+
+TEST(a_peak_is_what_leaves_over_a_second_late)
+{
+    static const struct {
+        const char *name;
+        struct burst bursts[3];
+        const char *peaks; /* PUSHES@LATENESS of each */
+    } cases[] = {
+        { "at the rate all day", { { 0, BF_FORECAST_SECONDS, RATE } }, "" },
+        { "a second late", { { 60, 1, 2 * RATE } }, "" },
+        { "one push more", { { 60, 1, 2 * RATE + 1 } }, "201@1010 " },
+        { "a little too fast for long", { { 60, 100, RATE + 10 } }, "11000@9900 " },
+        { "one behind another", { { 60, 1, 1000 }, { 65, 1, 1000 } }, "2000@14000 " },
+        { "two apart", { { 60, 1, 1000 }, { 120, 1, 500 } }, "1000@9000 500@4000 " },
+        { "in the last second", { { BF_FORECAST_SECONDS - 1, 1, 1000 } }, "1000@9000 " },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(json_t) forecast = foresee(cases[i].bursts, RATE);
+        g_autoptr(json_t) unlimited = foresee(cases[i].bursts, 0);
+        g_autoptr(GString) got = g_string_new(NULL);
+        const json_t *peak;
+        size_t j;
+
+        json_array_foreach (json_object_get(forecast, "peaks"), j, peak)
+            g_string_append_printf(got, "%d@%d ", (int)bf_json_integer(peak, "pushes"),
+                                   (int)bf_json_integer(peak, "lateMs"));
+        expect_text(cases[i].name, got->str, cases[i].peaks);
+        assert_int_equal(bf_json_integer(unlimited, "peakCount"), 0);
+    }
+}
+
+TEST(steps_start_on_quarter_hours_and_hold_every_push)
+{
+    g_autoptr(json_t) forecast =
+        foresee((struct burst[]){ { 0, BF_FORECAST_SECONDS, 1 }, { 0 } }, RATE);
+    const json_t *steps = json_object_get(forecast, "steps");
+
+    assert_int_equal(json_array_size(steps), 97);
+    expect_text("first", bf_json_string(json_array_get(steps, 0), "time"),
+                "2027-03-01T09:00:00.000Z");
+    assert_int_equal(bf_json_integer(json_array_get(steps, 0), "pushes"), 8 * 60);
+    assert_int_equal(bf_json_integer(json_array_get(steps, 1), "pushes"), 15 * 60);
+    assert_int_equal(bf_json_integer(json_array_get(steps, 96), "pushes"), 7 * 60);
+}
+
+TEST(of_many_peaks_the_worst_are_listed)
+{
+    struct burst bursts[25] = { 0 };
+
+    for (size_t hour = 0; hour < 24; hour++)
+        bursts[hour] = (struct burst){ hour * 3600, 1, 1000 + (int64_t)hour };
+    g_autoptr(json_t) forecast = foresee(bursts, RATE);
+    const json_t *peaks = json_object_get(forecast, "peaks");
+
+    assert_int_equal(bf_json_integer(forecast, "peakCount"), 24);
+    assert_int_equal(json_array_size(peaks), 10);
+    expect_text("first", bf_json_string(json_array_get(peaks, 0), "time"),
+                "2027-03-01T23:07:00.000Z");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_peak_is_what_leaves_over_a_second_late),
+        cmocka_unit_test(steps_start_on_quarter_hours_and_hold_every_push),
+        cmocka_unit_test(of_many_peaks_the_worst_are_listed),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
