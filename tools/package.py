@@ -69,7 +69,7 @@ def assemble(top: Path) -> None:
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
     mode = 0o755 if member.mode & 0o100 else 0o644
-    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode)
+    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode, deep=False)
 
 
 def main(destination: Path) -> None:
