@@ -26,7 +26,12 @@ def message(name: str) -> dict[str, Any]:
 
 
 class Load:
-    def __init__(self, belfry: Belfry, random: Random, seconds: int) -> None:
+    """Made before any creator runs, so that the daily rank run finds every member."""
+
+    start: int
+    end: int
+
+    def __init__(self, belfry: Belfry, random: Random) -> None:
         self._belfry, self._db, self._random = belfry, belfry.db, random
         self._tokens: dict[int, list[str]] = {}
         self._reminders: dict[str, tuple[int, int]] = {}
@@ -36,8 +41,11 @@ class Load:
         """Reminders whose edit was stored too late for the promise to say which version wins."""
         self._store_users()
         self._store_members()
-        api = belfry.api()
         self._present = random.sample(range(USERS), USERS // 3)
+
+    def begin(self, seconds: int) -> None:
+        """Stores what falls due from `start` to `end`."""
+        api = self._belfry.api()
         for user in self._present:
             place = {"lat": 37 + user / USERS, "lng": 127.5, "ttl": "30m"}
             self._call(api, "PUT", f"/v1/presence/{user}", place)

@@ -71,10 +71,11 @@ class Drill:
             return asyncio.run(self._run(belfry, to_break))
 
     async def _run(self, belfry: Belfry, to_break: Servers | None) -> Result:
+        load = Load(belfry, Random(self.seed))
         fleet = Fleet(belfry)
         for kind in KINDS:
             belfry.topics.wait_for_members(kind, fleet.size)
-        load = Load(belfry, Random(self.seed), self.seconds)
+        load.begin(self.seconds)
         faults = Faults(belfry, fleet, load, Random(self.seed))
 
         supervisor = asyncio.create_task(fleet.supervise())
