@@ -274,7 +274,8 @@ static void connection_flush(struct connection *connection)
         }
     }
     /* The client closes: our close() could reset the connection under the last replies. */
-    if (output->len == 0 && !nghttp2_session_want_read(connection->session))
+    if (output->len == 0 && !nghttp2_session_want_read(connection->session) &&
+        !(SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN))
         SSL_shutdown(connection->ssl);
 
     int events = UV_READABLE | (output->len > 0 ? UV_WRITABLE : 0);
@@ -371,11 +372,15 @@ void server_goaway(void)
     for (GList *link = server.connections.head; link != NULL; link = link->next) {
         struct connection *connection = link->data;
 
+        if (!SSL_is_init_finished(connection->ssl))
+            continue;
         nghttp2_submit_goaway(connection->session, 0,
                               nghttp2_session_get_last_proc_stream_id(connection->session),
                               NGHTTP2_NO_ERROR, (const uint8_t *)reason, strlen(reason));
         connection->has_news = true;
     }
+    /* At once: until it is sent, nghttp2 goes on taking the streams that it declares refused. */
+    before_sleep(NULL);
 }
 
 void server_release(void)
