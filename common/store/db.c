@@ -128,8 +128,10 @@ int64_t bf_db_count(bf_store *store, const char *collection, bson_t *filter, bso
 int bf_db_insert(bf_store *store, const char *collection, bson_t *document, struct bf_error *err)
 {
     g_auto(bf_db) db = bf_db_open(store, collection);
+    /* The driver would refuse an empty key, which a user's message may have. */
+    g_autoptr(bson_t) options = bf_bson("{ validate: false }");
     bson_error_t cause;
-    bool inserted = mongoc_collection_insert_one(db.collection, document, NULL, NULL, &cause);
+    bool inserted = mongoc_collection_insert_one(db.collection, document, options, NULL, &cause);
 
     bson_destroy(document);
     if (inserted || cause.code == MONGOC_ERROR_DUPLICATE_KEY)
@@ -179,6 +181,10 @@ static int64_t run_update(update_fn *call, bf_store *store, const char *collecti
     g_auto(bf_db) db = bf_db_open(store, collection);
     bson_error_t cause;
     bson_t reply;
+
+    if (options == NULL)
+        options = bson_new();
+    bf_bson_add(options, "{ validate: false }");
     bool done = call(db.collection, filter, update, options, &reply, &cause);
     int64_t count =
         bf_bson_integer(&reply, "matchedCount") + bf_bson_integer(&reply, "upsertedCount");

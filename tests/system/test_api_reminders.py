@@ -159,6 +159,15 @@ def test_a_template_is_checked_when_it_is_stored(api):
     assert "data" in ok(api.call("GET", "/v1/templates/default"))["message"]
 
 
+def test_a_template_or_a_broadcast_may_hold_any_key(api):
+    message = {"data": {"": "empty", "$gt": "dollar", "a.b": "dot"}}
+
+    ok(api.call("PUT", "/v1/templates/t", {"message": message}))
+    broadcast = ok(api.call("POST", "/v1/broadcasts", {"audience": "all", "message": message}))
+
+    assert ok(api.call("GET", "/v1/templates/t"))["message"] == broadcast["message"] == message
+
+
 def test_a_batch_gives_each_reminder_its_own_result(belfry, api):
     items = [reminder(), reminder(time="soon"), 5, reminder(id="a"), reminder(id="a", time=LATER)]
     items += [reminder()] * (1000 - len(items))

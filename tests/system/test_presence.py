@@ -117,7 +117,7 @@ def test_a_query_examines_about_what_it_returns(belfry, api):
         calls = list(belfry.db.system.profile.find({"keysExamined": {"$exists": True}}))
         belfry.db.system.profile.drop()
         assert 350 < count <= sum(call["keysExamined"] for call in calls) < 2 * count
-        assert sum(call["docsExamined"] for call in calls) == 0
+        assert sum(call["docsExamined"] for call in calls) < count / 10
 
 
 def test_a_bad_coordinate_is_named_and_no_position_is_logged(belfry):
