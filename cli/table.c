@@ -136,6 +136,15 @@ void bf_table_print(const bf_table *table)
     }
 }
 
+struct bf_short_text bf_counted(int64_t count, const char *one, const char *many)
+{
+    struct bf_short_text counted;
+
+    g_snprintf(counted.text, sizeof(counted.text), "%" PRId64 " %s", count,
+               count == 1 ? one : many);
+    return counted;
+}
+
 G_GNUC_PRINTF(1, 0) static void print_line(const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);

@@ -1,6 +1,7 @@
 /* Output for people. Whatever goes through here is shown as text: it cannot steer a terminal. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/json.h"
 
 typedef struct bf_table bf_table;
@@ -19,6 +20,9 @@ void bf_table_format(bf_table *table, const char *format, ...) G_GNUC_PRINTF(2, 
 void bf_table_fields(bf_table *table, const json_t *object, const char *keys);
 /* Prints it after an empty line, unless it is the first output. One with no rows prints nothing. */
 void bf_table_print(const bf_table *table);
+
+/* "1 push", "2 pushes". Returned by value, like bf_time_text(). */
+struct bf_short_text bf_counted(int64_t count, const char *one, const char *many);
 
 void bf_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The same, after an empty line. */

@@ -8,6 +8,7 @@ import { story } from "./story.js";
 const OFTEN_MS = 5000;
 const RARELY_MS = 60000; // for what reads the app's own collections
 const JOBS_SHOWN = 8;
+const NARROWEST = 200;
 const UNAUTHORIZED = 401;
 
 const span = () => byId("span").value;
@@ -107,7 +108,7 @@ function update(id, inputs, build) {
 }
 
 function panel(id, { answer, problem }, build) {
-  const width = byId(id).clientWidth;
+  const width = Math.max(byId(id).clientWidth, NARROWEST);
   update(id, [answer, problem?.message, width], () => {
     if (problem) return empty(`Cannot be shown: ${problem.message}.`);
     return answer ? build(answer, width) : empty("Loading…");

@@ -42,10 +42,10 @@ export function pill(state) {
 
 // `columns` maps each heading to its cells' class; each row is a list of cells.
 export function table(columns, rows) {
-  const classes = Object.values(columns);
-  const line = (tag, cells) =>
-    html("tr", {}, cells.map((cell, i) => html(tag, { class: classes[i] }, cell)));
-  const head = html("thead", {}, line("th", Object.keys(columns)));
+  const headings = Object.keys(columns);
+  const marks = headings.map((heading) => ({ class: columns[heading], "data-heading": heading }));
+  const line = (tag, cells) => html("tr", {}, cells.map((cell, i) => html(tag, marks[i], cell)));
+  const head = html("thead", {}, line("th", headings));
   const body = html("tbody", {}, rows.map((cells) => line("td", cells)));
   return html("div", { class: "scroller" }, html("table", {}, head, body));
 }

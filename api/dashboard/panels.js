@@ -8,8 +8,9 @@ export const isAllPaused = ({ paused, jobs }) => paused.length === Object.keys(j
 function describePeaks({ peaks, peakCount, rate }) {
   const worst = peaks.reduce((a, b) => (b.lateMs > a.lateMs ? b : a));
   const fate = worst.expires ? "expire" : `leave ${duration(worst.lateMs)} late`;
+  const others = peakCount > 1 ? ` It is the worst of ${peakCount} such peaks.` : "";
   return `${number(worst.pushes)} pushes are due from ${clock(worst.time)}. At ${number(rate)} a ` +
-    `second, the last would ${fate}.${peakCount > 1 ? ` ${counted(peakCount, "peak")} are late in all.` : ""}`;
+    `second, the last would ${fate}.${others}`;
 }
 
 export function warnings(stats, upcoming) {

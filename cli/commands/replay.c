@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "cli/commands.h"
 #include "cli/replay_preview.h"
 #include "cli/table.h"
@@ -86,14 +84,14 @@ static void print_preview(json_t *kinds, const bf_fleet *fleet, bool is_executed
         bf_table_fields(table, row, "messages skip rerun unfinished send tooLate recompute");
     }
     bf_table_print(table);
-    bf_print_paragraph("Executors %s send %" PRId64 " missing pushes, recompute %" PRId64
-                       " ranks and skip %" PRId64 " messages.",
-                       is_executed ? "will" : "would", sum_of(kinds, "pushes"),
-                       sum_of(kinds, "recompute"), sum_of(kinds, "skip"));
+    bf_print_paragraph("Executors %s send %s, recompute %s and skip %s.",
+                       is_executed ? "will" : "would",
+                       bf_counted(sum_of(kinds, "pushes"), "missing push", "missing pushes").text,
+                       bf_counted(sum_of(kinds, "recompute"), "rank", "ranks").text,
+                       bf_counted(sum_of(kinds, "skip"), "message", "messages").text);
     if (sum_of(kinds, "tooLate") > 0)
-        bf_print_line("%" PRId64 " are more than %s late (--max-lateness); only `belfry retry` "
-                      "sends those.",
-                      sum_of(kinds, "tooLate"), bf_duration_text(fleet->max_lateness_ms).text);
+        bf_print_line("What is over %s late (--max-lateness) needs `belfry retry`.",
+                      bf_duration_text(fleet->max_lateness_ms).text);
     if (is_executed)
         bf_print_line("The offsets are reset. Start the executors.");
     else if (sum_of(kinds, "executors") > 0)

@@ -6,11 +6,19 @@
 #include "common/operate/retry.h"
 #include "common/store/control.h"
 
-static const char *label_of(const char *what)
+static const char *label_of(const json_t *row)
 {
-    if (g_str_equal(what, "deadJobs"))
-        return "dead jobs";
-    return g_str_equal(what, "broadcastUsers") ? "users of broadcasts" : what;
+    static const char *const labels[][3] = {
+        { "reminders", "reminder", "reminders" },
+        { "deadJobs", "dead job", "dead jobs" },
+        { "broadcasts", "broadcast", "broadcasts" },
+        { "broadcastUsers", "user of a broadcast", "users of broadcasts" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+        if (g_str_equal(bf_json_string(row, "what"), labels[i][0]))
+            return labels[i][bf_json_integer(row, "count") == 1 ? 1 : 2];
+    return NULL;
 }
 
 static void print_report(const json_t *report, const struct bf_retry_request *request)
@@ -26,7 +34,7 @@ static void print_report(const json_t *report, const struct bf_retry_request *re
                       bf_time_text(request->filter.from_ms).text);
     json_array_foreach (rows, i, row) {
         bf_table_fields(reasons, row, "count");
-        bf_table_text(reasons, label_of(bf_json_string(row, "what")));
+        bf_table_text(reasons, label_of(row));
         bf_table_fields(reasons, row, "reason");
     }
     json_array_foreach (json_object_get(report, "skipped"), i, row)

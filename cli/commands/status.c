@@ -43,8 +43,9 @@ static void warn_of_peaks(json_t *warnings, const json_t *forecast)
                          json_is_true(json_object_get(peak, "expires")) ? "expire, at" : "leave",
                          bf_duration_text(bf_json_integer(peak, "lateMs")).text));
     if (unlisted > 0)
-        json_array_append_new(warnings,
-                              json_sprintf("%" PRId64 " smaller peaks are late too.", unlisted));
+        json_array_append_new(
+            warnings, json_sprintf("%s would be late too.",
+                                   bf_counted(unlisted, "smaller peak", "smaller peaks").text));
 }
 
 static char *describe_pushes(const json_t *pushes)
@@ -80,7 +81,7 @@ static void print_summary(const json_t *status, const bf_fleet *fleet)
     int64_t overdue = bf_json_integer(backlog, "overdue");
 
     bf_table_text(table, "Backlog");
-    bf_table_format(table, "%" PRId64 " reminders overdue%s%s", overdue,
+    bf_table_format(table, "%s overdue%s%s", bf_counted(overdue, "reminder", "reminders").text,
                     overdue > 0 ? ", the oldest by " : "",
                     overdue > 0 ? bf_duration_text(bf_json_integer(backlog, "oldestMs")).text : "");
     bf_table_text(table, "Last hour");
@@ -91,8 +92,9 @@ static void print_summary(const json_t *status, const bf_fleet *fleet)
     else
         bf_table_text(table, NULL);
     bf_table_text(table, "Next 24 hours");
-    bf_table_format(table, "%" PRId64 " pushes",
-                    bf_json_integer(json_object_get(status, "upcoming"), "pushes"));
+    bf_table_text(table, bf_counted(bf_json_integer(json_object_get(status, "upcoming"), "pushes"),
+                                    "push", "pushes")
+                             .text);
     bf_table_text(table, "Creator");
     if (fleet->control.creator_ran_ms != 0)
         bf_table_format(

@@ -9,6 +9,9 @@ void bf_say(json_t *sentences, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    /* A quoted reason may bring its own full stop. */
+    if (g_str_has_suffix(text, ".."))
+        text[strlen(text) - 1] = '\0';
     bf_say_owned(sentences, g_utf8_make_valid(text, -1));
 }
 

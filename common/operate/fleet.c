@@ -3,8 +3,8 @@
 #include "common/base/clock.h"
 #include "common/store/figures.h"
 
-/* The default --look-ahead: after so long, reminders come due that no pass has queued. */
-#define CREATOR_SILENCE_MS (5 * BF_MINUTE)
+/* Before the default --look-ahead runs out, and reminders come due that no pass has queued. */
+#define CREATOR_SILENCE_MS (3 * BF_MINUTE)
 
 /* One that drains or is quiet still has a heartbeat. */
 static bool is_leaving(const json_t *executor)

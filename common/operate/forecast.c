@@ -8,7 +8,7 @@
 /* Pushes are counted by the second, so less than that cannot be foreseen. */
 #define ON_TIME_MS BF_SECOND
 
-/* A stretch of time, or a run of seconds in which pushes wait for the rate. */
+/* A stretch of time, or a run of seconds until the bucket is full again. */
 struct load {
     int64_t time_ms, pushes, late_ms;
 };
@@ -78,7 +78,7 @@ json_t *bf_forecast_compute(const int64_t *due, int64_t start_ms, int64_t rate,
         if (peak.pushes == 0)
             peak.time_ms = time_ms;
         add_to(&peak, due[second], late_ms);
-        if (tokens > 0 || is_last) {
+        if (tokens == rate || is_last) {
             if (peak.late_ms > ON_TIME_MS)
                 g_array_append_val(peaks, peak);
             peak = (struct load){ 0 };

@@ -119,14 +119,13 @@ def test_tables_stay_aligned_and_stored_text_cannot_steer_the_terminal(belfry):
     belfry.init()
     reason = "\x1b[2J\r\n\x9b31m\u202egone"
     job = {"kind": "reminders", "status": "dead", "due": soon(), "size": 1, "reason": reason}
-    belfry.db.belfry_jobs.insert_many(
-        {"_id": name, **job} for name in ["알림", "e\u0301abc", "abcd"]
-    )
+    names = ["알림", "e\u0301abc", "abcd"]  # Each is four columns wide.
+    belfry.db.belfry_jobs.insert_many({"_id": name, **job} for name in names)
 
     text = belfry.cli("jobs").stdout
     as_json = belfry.cli("jobs", "--json").stdout
 
-    for name in ["알림", "e\u0301abc", "abcd"]:  # Each is four columns wide.
+    for name in names:
         assert f"\n{name}  reminders  dead" in text
     assert "\nJOB   KIND" in text
     assert r"\u001b[2J\u000d\u000a\u009b31m\u202egone" in text

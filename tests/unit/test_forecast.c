@@ -30,7 +30,7 @@ TEST(a_peak_is_what_leaves_over_a_second_late)
         { "at the rate all day", { { 0, BF_FORECAST_SECONDS, RATE } }, "" },
         { "a second late", { { 60, 1, 2 * RATE } }, "" },
         { "one push more", { { 60, 1, 2 * RATE + 1 } }, "201@1010 " },
-        { "a little too fast for long", { { 60, 100, RATE + 10 } }, "11000@9900 " },
+        { "a little too fast for long", { { 60, 100, RATE + 10 } }, "11000@10000 " },
         { "one behind another", { { 60, 1, 1000 }, { 65, 1, 1000 } }, "2000@14000 " },
         { "two apart", { { 60, 1, 1000 }, { 120, 1, 500 } }, "1000@9000 500@4000 " },
         { "in the last second", { { BF_FORECAST_SECONDS - 1, 1, 1000 } }, "1000@9000 " },
