@@ -88,7 +88,7 @@ class Standin:
 
         wait_for(announced, "the stand-in to start")
         facts = json.loads((folder / "standin.json").read_text())
-        self._control_port = facts["control_port"]
+        self.control_port = facts["control_port"]
         self.settings: dict[str, object] = {
             **facts["settings"],
             **{f"{provider}_url": self.url for provider in PROVIDERS},
@@ -224,7 +224,7 @@ class Standin:
 
     def _tell(self, command: str, argument: object = None) -> dict[str, int]:
         self.process.require_running()
-        with socket.create_connection(("127.0.0.1", self._control_port), timeout=60) as control:
+        with socket.create_connection(("127.0.0.1", self.control_port), timeout=60) as control:
             control.sendall(json.dumps({"command": command, "argument": argument}).encode())
             with control.makefile() as answer:
                 counts: dict[str, int] = json.load(answer)

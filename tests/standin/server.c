@@ -252,15 +252,21 @@ static void on_socket(uv_poll_t *poll, int status, G_GNUC_UNUSED int events)
         connection_close(connection);
 }
 
-static void connection_flush(struct connection *connection)
+static void take_frames(struct connection *connection)
 {
-    GByteArray *output = connection->output;
     const uint8_t *frame;
     ssize_t size;
 
-    connection->has_news = false;
     while ((size = nghttp2_session_mem_send(connection->session, &frame)) > 0)
-        g_byte_array_append(output, frame, size);
+        g_byte_array_append(connection->output, frame, size);
+}
+
+static void connection_flush(struct connection *connection)
+{
+    GByteArray *output = connection->output;
+
+    connection->has_news = false;
+    take_frames(connection);
     while (output->len > 0) {
         int written = SSL_write(connection->ssl, output->data, (int)output->len);
 
@@ -377,6 +383,8 @@ void server_goaway(void)
         nghttp2_submit_goaway(connection->session, 0,
                               nghttp2_session_get_last_proc_stream_id(connection->session),
                               NGHTTP2_NO_ERROR, (const uint8_t *)reason, strlen(reason));
+        /* Until then nghttp2 accepts the later requests, which GOAWAY tells clients to repeat. */
+        take_frames(connection);
         connection->has_news = true;
     }
     /* At once: until it is sent, nghttp2 goes on taking the streams that it declares refused. */

@@ -116,6 +116,20 @@ def test_a_lease_that_another_holds_is_respected_and_fences_our_writes(belfry):
     assert belfry.topics.lag("reminders") == 1
 
 
+def test_a_job_is_taken_over_only_once_its_lease_has_lapsed(belfry):
+    queue(belfry, ["leased"], now(seconds=-2))
+    set_jobs(belfry, status="running", attempts=1, lease={"holder": "other", "until": now(hours=1)})
+    queue(belfry, ["free"], now(seconds=-1))
+    belfry.executor(lease="1s")
+    wait_for(lambda: fate(belfry, "free")[0] == "sent")
+    assert arrivals(belfry) == once_each(["free"])
+
+    lapsed = {"$set": {"lease.until": now(seconds=-1)}}
+    assert belfry.db.belfry_jobs.update_one({"lease.holder": "other"}, lapsed).modified_count == 1
+    wait_for_states(belfry, sent=2)
+    assert arrivals(belfry) == once_each(["free", "leased"])
+
+
 def test_the_offset_stops_at_an_unfinished_job_and_those_behind_it_are_not_sent_again(belfry):
     belfry.standin.reply(token="slow", hold=True, times=1)
     for age, name in ((3, "early"), (2, "slow"), (1, "quick")):

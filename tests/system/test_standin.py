@@ -2,6 +2,8 @@
 
 import base64
 import json
+import socket
+import ssl
 import subprocess
 import time
 from urllib.parse import urlencode
@@ -176,3 +178,40 @@ def test_it_follows_its_script(standin):
     standin.release()
     assert [curl.communicate()[0][-3:] for curl in waiting] == ["200"] * 3
     assert standin.counts()["peak_in_flight"] == 3
+
+
+def frame(kind, flags=0, stream=0, payload=b""):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+def test_it_records_no_request_that_its_goaway_disowns(standin):
+    """A client repeats such a request unasked, which would look like Belfry's mistake."""
+    headers, settings, goaway, whole_request = 1, 4, 7, 5
+    post_to_token = b"\x83\x87\x04\x06/token\x01\x01x"
+    tls = ssl.create_default_context(cafile=standin.ca_file)
+    tls.set_alpn_protocols(["h2"])
+    plain = socket.create_connection(("127.0.0.1", int(standin.url.rpartition(":")[2])), 60)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    with tls.wrap_socket(plain, server_hostname="127.0.0.1") as client:
+        replies = client.makefile("rb")
+
+        def read_until(kind, flags):
+            while True:
+                head = replies.read(9)
+                payload = replies.read(int.from_bytes(head[:3]))
+                if (head[3], head[4]) == (kind, flags):
+                    return payload
+
+        client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings))
+        read_until(settings, flags=1)
+        standin.counts()
+        # Frozen, it finds the command and the request in the same turn of its loop.
+        standin.process.freeze()
+        with socket.create_connection(("127.0.0.1", standin.control_port)) as control:
+            control.sendall(b'{"command": "goaway"}')
+            client.sendall(frame(headers, whole_request, 1, post_to_token))
+            standin.process.thaw()
+            last_stream = int.from_bytes(read_until(goaway, flags=0)[:4])
+    standin.counts()
+    assert len(standin.requests()) == last_stream
