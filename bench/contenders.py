@@ -35,6 +35,9 @@ def node(site: Site, script: str, **options: object) -> Program:
 
 
 class Contender(ABC):
+    PREPARATION_COST = 12
+    """About how many users can be stored in the time that prepare() takes for one reminder."""
+
     def __init__(self, site: Site) -> None:
         self.site = site
         self.db = site.belfry.db
@@ -93,6 +96,7 @@ class BelfryOnCron(BelfryContender):
     Those go on past the end of the measurement, so that the last pass costs what any does.
     """
 
+    PREPARATION_COST = 4
     LOOK_AHEAD_S = 80
 
     def __init__(self, site: Site, first_pass_after_s: float) -> None:

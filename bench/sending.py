@@ -34,13 +34,13 @@ def deliver(
     from the time that the users took, and afterwards from the run before."""
     while True:
         with session.site() as site:
-            began = now_ms()
+            contender, began = make(site), now_ms()
             data.store_users(site.belfry.db, users := Schedule(count, 0).users)
-            guess = 3000 + (now_ms() - began) * 4 * count // users
+            guess = 3000 + (now_ms() - began) * contender.PREPARATION_COST * count // users
             lead = _preparation_ms.get((session.row, name), guess) * 5 // 4 + 2 * SETTLING_MS
 
             began = now_ms()
-            schedule, contender = Schedule(count, began + lead, step), make(site)
+            schedule = Schedule(count, began + lead, step)
             contender.prepare(schedule)
             _preparation_ms[session.row, name] = now_ms() - began
             if now_ms() + SETTLING_MS < schedule.due:
