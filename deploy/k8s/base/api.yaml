@@ -59,7 +59,7 @@ spec:
             preStop: # Requests keep coming until every node has seen the endpoint go.
               sleep: { seconds: 5 }
           resources:
-            requests: { cpu: 100m, memory: 64Mi }
+            requests: { cpu: 100m, memory: 32Mi }
             limits: { memory: 256Mi }
           securityContext:
             allowPrivilegeEscalation: false

@@ -38,7 +38,7 @@ spec:
               envFrom:
                 - configMapRef: { name: belfry }
               resources:
-                requests: { cpu: 100m, memory: 32Mi }
+                requests: { cpu: 50m, memory: 32Mi }
                 limits: { memory: 128Mi }
               securityContext:
                 allowPrivilegeEscalation: false

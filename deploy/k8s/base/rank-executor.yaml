@@ -45,8 +45,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 100m, memory: 64Mi }
-            limits: { memory: 256Mi }
+            requests: { cpu: 100m, memory: 32Mi }
+            limits: { memory: 128Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
