@@ -7,6 +7,7 @@ import { story } from "./story.js";
 
 const OFTEN_MS = 5000;
 const RARELY_MS = 60000; // for what reads the app's own collections
+const AFTER_FAILURE_MS = 20000;
 const JOBS_SHOWN = 8;
 const NARROWEST = 200;
 const UNAUTHORIZED = 401;
@@ -41,7 +42,8 @@ async function refresh(source) {
     outcome.problem = error;
   }
   if (turn !== source.turn) return;
-  Object.assign(source, { problem: null, dueAt: Date.now() + source.everyMs }, outcome);
+  const waitMs = outcome.problem ? Math.min(source.everyMs, AFTER_FAILURE_MS) : source.everyMs;
+  Object.assign(source, { problem: null, dueAt: Date.now() + waitMs }, outcome);
   if (source.problem?.status === UNAUTHORIZED) askForKey();
   else draw();
 }
@@ -57,7 +59,7 @@ function askForKey() {
   if (hasKey()) show("key-problem", "That key was refused.");
   forgetKey();
   for (const source of Object.values(sources)) Object.assign(source, { turn: null, answer: null });
-  for (const node of document.querySelectorAll("main, #controls, #health, #outage")) node.hidden = true;
+  for (const id of ["figures", "controls", "health", "outage"]) byId(id).hidden = true;
   byId("sign-in").hidden = false;
   byId("key").focus();
 }
@@ -83,11 +85,13 @@ const setPaused = (paused, kind) => act(async () => {
 
 const retry = (selection) => act(async () => {
   const preview = await post("retry", {}, selection);
-  const question = preview.reasons.length > 0 ? ["Send these again?", "Retry"] : ["Nothing to retry"];
-  if (!(await ask(question[0], panels.retryPreview(preview), question[1]))) return false;
+  const [title, yes] =
+    preview.reasons.length ? ["Send these again?", "Retry"] : ["Nothing to retry"];
+  if (!(await ask(title, panels.retryPreview(preview), yes))) return false;
   const done = await post("retry", {}, { ...selection, execute: true });
   if (done.waitsForCreator) {
-    await ask("Queued", html("p", {}, "Kafka did not answer, so they run after the next creator's pass."));
+    const delay = "Kafka did not answer, so they run after the next creator's pass.";
+    await ask("Queued", html("p", {}, delay));
   }
   return true;
 });
@@ -146,11 +150,11 @@ function drawStats(stats, upcoming) {
 function draw() {
   const { answer: stats, problem } = sources.stats;
   const upcoming = sources.upcoming.answer;
-  const main = document.querySelector("main");
+  const main = byId("figures");
 
   if (!byId("sign-in").hidden || !(stats || problem)) return;
   byId("outage").hidden = !problem;
-  update("outage", problem?.message, () => problem && `These figures are not current: ${problem.message}.`);
+  if (problem) update("outage", problem.message, () => `No current figures: ${problem.message}.`);
   drawHealth(stats, problem, upcoming?.peakCount);
   if (!stats) return;
   main.hidden = byId("controls").hidden = false;

@@ -1,11 +1,13 @@
 // Charts over time, as SVG at the size of their box, so that their text is never scaled.
-import { bound, clock, counted, day, duration, empty, html, number, short, sum, svg } from "./dom.js";
+import {
+  bound, clock, counted, day, duration, empty, html, number, short, sum, svg,
+} from "./dom.js";
 
 const HEIGHT = 168;
 const MARGIN = { top: 18, right: 6, bottom: 20, left: 48 };
 const MINUTE = 60000;
 const DAY = 1440 * MINUTE;
-const TICKS_MS = [10, 15, 30, 120, 180, 360, 720, 1440, 2880].map((minutes) => minutes * MINUTE);
+const TICKS_MS = [2, 5, 10, 15, 30, 120, 180, 360, 720, 1440, 2880].map((count) => count * MINUTE);
 const TICK_ROOM = 70;
 const FLAG_ROOM = 90;
 
@@ -80,10 +82,16 @@ function stack({ x, y, slot }, time, parts) {
 }
 
 function frameOf({ start, stepMs }, now) {
-  return { start: Date.parse(start), end: (Math.floor(Date.parse(now) / stepMs) + 1) * stepMs, stepMs };
+  const end = (Math.floor(Date.parse(now) / stepMs) + 1) * stepMs;
+  return { start: Date.parse(start), end, stepMs };
 }
 
-const OUTCOMES = { accepted: "accepted", retried: "to retry", rejected: "refused", dead: "dead token" };
+const OUTCOMES = {
+  accepted: "accepted",
+  retried: "to retry",
+  rejected: "refused",
+  dead: "dead token",
+};
 
 const partsOf = ({ pushes }) => Object.entries({
   accepted: pushes.accepted,
@@ -101,7 +109,7 @@ export function pushesChart({ history, time }, width) {
     scale: countScale(Math.max(...totals)),
     legend: OUTCOMES,
     label: `${counted(sum(totals), "attempt")}, in steps of ${duration(history.stepMs)}`,
-    describe: (step) => `${number(step.pushes.accepted)} of ${number(sum(Object.values(step.pushes)))}`,
+    describe: ({ pushes }) => `${number(pushes.accepted)} of ${number(sum(Object.values(pushes)))}`,
     drawMarks: (geometry) => steps.flatMap((step) => stack(geometry, step.time, partsOf(step))),
   });
 }
@@ -149,11 +157,12 @@ function flags({ x, y, slot }, steps, width) {
 export function upcomingChart({ steps, stepMs, rate, pushes, peakCount }, width) {
   if (pushes === 0) return empty("Nothing is scheduled.");
   const planned = `pushes in ${duration(stepMs)}`;
+  const late = `too many at once for ${number(rate)} a second`;
   return chart({
     start: Date.parse(steps[0].time), end: Date.parse(steps.at(-1).time) + stepMs,
     stepMs, width, steps,
     scale: countScale(Math.max(...steps.map((step) => step.pushes))),
-    legend: rate > 0 ? { planned, late: `too many at once for ${number(rate)} a second` } : { planned },
+    legend: peakCount > 0 ? { planned, late } : { planned },
     label: `${counted(pushes, "push", "pushes")}, with ${counted(peakCount, "late peak")}`,
     describe: (step) => counted(step.pushes, "push", "pushes"),
     drawMarks: (geometry) => [

@@ -35,10 +35,10 @@ const TONES = {
   bad: ["failed", "dead", "dead_token", "bad_payload", "refused"],
 };
 
-export function pill(state) {
-  const tone = Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "muted";
-  return html("span", { class: `pill ${tone}` }, String(state).replace("_", " "));
-}
+const toneOf = (state) => Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "muted";
+
+export const pill = (state, tone = toneOf(state)) =>
+  html("span", { class: `pill ${tone}` }, String(state).replace("_", " "));
 
 // `columns` maps each heading to its cells' class; each row is a list of cells.
 export function table(columns, rows) {

@@ -66,10 +66,12 @@ export function tiers({ items }) {
 }
 
 export function kinds({ jobs, paused, executors }, setPaused) {
-  const columns = { Kind: "", State: "", Pending: "number", Running: "number", Dead: "number", "": "number" };
+  const columns = {
+    Kind: "", State: "", Pending: "number", Running: "number", Dead: "number", "": "number",
+  };
   return table(columns, Object.entries(jobs).map(([kind, { pending, running, dead }]) => {
     const isPaused = paused.includes(kind);
-    const isTaken = executors.some(({ partitions, problems }) => kind in partitions && !problems.drain);
+    const isTaken = executors.some((each) => kind in each.partitions && !each.problems.drain);
     return [
       kind, pill(isPaused ? "paused" : isTaken ? "active" : "no executor"),
       number(pending), number(running), number(dead),
@@ -82,10 +84,10 @@ export function executors(list) {
   if (list.length === 0) return empty("No executor is running.");
   const columns = { Executor: "", Version: "", Partitions: "number", Health: "" };
   return table(columns, list.map(({ id, version, partitions, problems }) => {
-    const [held, total] = ["held", "total"].map((key) => sum(Object.values(partitions).map((p) => p[key])));
+    const count = (key) => sum(Object.values(partitions).map((topic) => topic[key]));
     const subjects = Object.keys(problems).join(", ");
-    const health = html("span", { class: `pill ${subjects ? "warn" : "good"}` }, subjects || "ready");
-    return [html("code", {}, id), version, `${held} of ${total}`, health];
+    const health = subjects ? pill(subjects, "warn") : pill("ready", "good");
+    return [html("code", {}, id), version, `${count("held")} of ${count("total")}`, health];
   }));
 }
 
@@ -99,7 +101,10 @@ function noteOn({ reason, lease, waitingFor, nextAttemptAt, published }) {
 
 export function jobs({ items }, retry) {
   if (items.length === 0) return empty("There are no such jobs.");
-  const columns = { Status: "", Kind: "", Due: "", Size: "number", Attempts: "number", Job: "", Note: "prose", "": "number" };
+  const columns = {
+    Status: "", Kind: "", Due: "", Size: "number", Attempts: "number", Job: "", Note: "prose",
+    "": "number",
+  };
   return table(columns, items.map((job) => [
     pill(job.status), job.kind, moment(job.due), number(job.size), number(job.attempts ?? 0),
     html("code", {}, job.id), noteOn(job),

@@ -20,7 +20,7 @@ function attempts(devices = []) {
     return attempts.map(({ at, lateMs, outcome, reason }) =>
       [name, pill(outcome), moment(at), duration(Math.max(lateMs, 0)), reason]);
   });
-  const columns = { Device: "", Outcome: "", Attempt: "", Late: "number", "The provider's reason": "prose" };
+  const columns = { Device: "", Outcome: "", Attempt: "", Late: "number", Reason: "prose" };
   return rows.length > 0 && table(columns, rows);
 }
 

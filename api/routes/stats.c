@@ -10,7 +10,8 @@ static const struct span {
     const char *name;
     int64_t length_ms, step_ms;
 } spans[] = {
-    { "1h", BF_HOUR, BF_MINUTE },
+    { "1h", BF_HOUR, BF_MINUTE }, /* the default */
+    { "15m", 15 * BF_MINUTE, BF_MINUTE },
     { "24h", BF_DAY, 15 * BF_MINUTE },
     { "7d", 7 * BF_DAY, 2 * BF_HOUR },
 };
@@ -22,7 +23,7 @@ static const struct span *read_span(struct bf_request *request)
     for (size_t i = 0; i < G_N_ELEMENTS(spans); i++)
         if (name == NULL || g_str_equal(name, spans[i].name))
             return &spans[i];
-    bf_refuse(request, 400, "span", "must be 1h, 24h or 7d");
+    bf_refuse(request, 400, "span", "must be 15m, 1h, 24h or 7d");
     return NULL;
 }
 

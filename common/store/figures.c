@@ -7,6 +7,8 @@
 
 #define ROWS_MAX 20
 #define BROADCASTS_MAX 100
+/* A whole day's reminders could take longer than we wait for one reply. */
+#define SECONDS_PER_QUERY ((size_t)1800)
 
 json_t *bf_figures_executors(bf_store *store, struct bf_error *err)
 {
@@ -89,8 +91,10 @@ static int64_t count_audience(bf_store *store, const char *broadcast_id, struct 
 int bf_figures_upcoming(bf_store *store, int64_t start_ms, int64_t *counts, size_t seconds,
                         struct bf_error *err)
 {
-    if (add_reminders(store, start_ms, counts, seconds, err) < 0)
-        return -1;
+    for (size_t done = 0; done < seconds; done += SECONDS_PER_QUERY)
+        if (add_reminders(store, start_ms + (int64_t)done * BF_SECOND, counts + done,
+                          MIN(seconds - done, SECONDS_PER_QUERY), err) < 0)
+            return -1;
     g_autoptr(bf_cursor) cursor = bf_db_find(
         store, BF_BROADCASTS,
         bf_bson("{ state: { $in: ['scheduled', 'queued'] }, time: { $gte: %t, $lt: %t } }",
