@@ -13,6 +13,7 @@ from harness.containers import Container
 from harness.kubernetes import private_cluster
 from harness.needs import promtool
 from harness.paths import ROOT
+from harness.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -186,6 +187,15 @@ def test_the_pods_do_the_main_job_and_export_what_the_rules_read(belfry, cluster
     assert set(re.findall(r"belfry_\w+", rules)) - exported == set()
     # With no rank executor, KEDA has only the API to learn from that one is needed.
     assert 'belfry_due_jobs{kind="ranks"}' in metrics["api"]
+
+    # A replay as the docs have it: scale to zero, reset from the API's pod, scale back.
+    pods["push-executor"].terminate()
+    replay = ["belfry", "replay", "--kind", "reminders", "--from", "earliest", "--execute"]
+    pods["api"].container.run(replay)
+    assert belfry.topics.lag("reminders") > 0
+    pods["push-executor"] = start("push-executor")
+    wait_for(lambda: belfry.topics.lag("reminders") == 0)
+    assert len(belfry.standin.accepted()) == 1
     for pod in pods.values():
         pod.terminate()
 
