@@ -68,7 +68,11 @@ static int set_start(bf_store *store, int64_t start_at_ms, bool dry_run, struct 
 
 static int run(const struct bf_settings *settings, struct bf_error *err)
 {
-    g_autoptr(bf_store) store = bf_store_open(&settings->store, err);
+    struct bf_store_settings patient = settings->store;
+
+    /* MongoDB says nothing while it builds an index, which on a large collection takes long. */
+    patient.reply_timeout_ms = BF_DAY;
+    g_autoptr(bf_store) store = bf_store_open(&patient, err);
     g_autoptr(bf_queue) queue = store != NULL ? bf_queue_open(&settings->queue, err) : NULL;
     int64_t now_ms = bf_clock_now(), start_at_ms = settings->command.start_at_ms;
     struct bf_control control;

@@ -1,6 +1,6 @@
 /* MongoDB's geospatial indexes give no order to page in, and draw a box's edges as great circles.
  * So the Earth is cut into bands of latitude, and the index { band, lng, user, lat, expiresAt } is
- * read band by band, between two longitudes. It holds every field, so no document is fetched. */
+ * read band by band, between two longitudes. It holds every field that a reply needs. */
 #include "common/store/presence.h"
 
 #include <math.h>

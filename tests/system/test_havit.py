@@ -137,3 +137,16 @@ def test_a_database_is_adopted_in_place(belfry):
     assert apns["payload"]["aps"] == {"alert": shared, "category": "havit", "mutable-content": 1}
     assert apns["fcm_options"] == {"image": CONTENT["ogImage"]}
     assert "notification" not in json.dumps(pushes)
+
+
+@pytest.mark.slow
+def test_init_waits_for_the_index_of_a_large_collection(breakable):
+    """Other programs give MongoDB 30 s to answer."""
+    slow_build = {"failCommands": ["createIndexes"], "blockConnection": True, "blockTimeMS": 32_000}
+    breakable.mongo.admin.command(
+        "configureFailPoint", "failCommand", mode={"times": 1}, data=slow_build
+    )
+
+    breakable.init()
+
+    assert "state_1_time_1" in breakable.db.reminders.index_information()
