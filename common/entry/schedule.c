@@ -47,7 +47,7 @@ static int normalise_repeat(struct bf_decision *decision, json_t *given, const c
     g_autoptr(json_t) repeat = json_object();
     const char *name;
     json_t *value;
-    int64_t until_ms;
+    int64_t until_ms = BF_TIME_MAX;
 
     json_object_foreach (given, name, value) {
         g_autofree char *field = g_strconcat("repeat.", name, NULL);

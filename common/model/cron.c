@@ -90,7 +90,7 @@ static int parse_range(const struct field *field, char *text, uint64_t *bits, st
     if (first > last)
         return bf_error_invalid(err, "", "the %s range %d-%d runs backwards; write %d-%d,%d-%d",
                                 field->name, first, last, first, field->max, field->min, last);
-    for (int value = first; value <= last; value += (int)step)
+    for (guint64 value = first; value <= (guint64)last; value += step)
         *bits |= BIT(value);
     return 0;
 }

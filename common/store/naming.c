@@ -5,7 +5,7 @@
 #include "common/store/db.h"
 
 #define EACH_FIELD(row, collection)                                                                \
-    for (const struct bf_schema_name *row = next_field(NULL, collection); (row) != NULL;           \
+    for (const struct bf_schema_name *(row) = next_field(NULL, collection); (row) != NULL;         \
          (row) = next_field(row, collection))
 
 static const struct bf_schema_name *next_field(const struct bf_schema_name *row,

@@ -27,6 +27,16 @@ def test_a_put_replaces_what_it_names_and_keeps_the_rest(belfry, api):
     assert isinstance(stored["devices"][0]["registeredAt"], datetime)
 
 
+def test_each_provider_and_an_installation_id_is_a_device_of_its_own(api):
+    devices = [{"provider": provider, "token": "ab12"} for provider in ["fcm", "apns", "adm"]]
+    for device in [*devices, {"provider": "fcm", "fid": "ab12"}]:
+        ok(api.call("POST", "/v1/users/ann/devices", device))
+
+    left = ok(api.call("DELETE", "/v1/users/ann/devices?provider=apns&token=ab12"))["devices"]
+
+    assert [device["provider"] for device in left] == ["fcm", "adm", "fcm"]
+
+
 def test_devices_registered_at_once_all_stay(api):
     def register(token):
         return api.call("POST", "/v1/users/ann/devices", fcm(token))
