@@ -22,38 +22,55 @@ struct target {
     int64_t time_ms;
 };
 
-static char *push_key(const bf_id *id, int64_t time_ms, int64_t device)
+/* The first two are about one device, and the last about any. */
+enum fact { TRIED, FINAL, REACHED };
+
+static char *fact_key(enum fact fact, const struct target *target, int64_t device)
 {
-    return g_strdup_printf("%" PRId64 " %" PRId64 " %s", time_ms, device, (const char *)id);
+    return g_strdup_printf("%d %" PRId64 " %" PRId64 " %s", fact, target->time_ms, device,
+                           (const char *)target->id);
 }
 
-/* The set of push_key() that have a final receipt. NULL on failure. */
-static GHashTable *read_final(bf_store *store, const char *job_id, struct bf_error *err)
+/* The set of fact_key() that the job's receipts prove. NULL on failure. */
+static GHashTable *read_facts(bf_store *store, const char *job_id, struct bf_error *err)
 {
     g_autoptr(GPtrArray) receipts = bf_receipts_read(store, job_id, NULL, err);
 
     if (receipts == NULL)
         return NULL;
-    GHashTable *final = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < receipts->len; i++) {
         const bf_receipt *receipt = receipts->pdata[i];
-        if (receipt->outcome == BF_OUTCOME_ACCEPTED || receipt->outcome == BF_OUTCOME_DEAD_TOKEN ||
-            receipt->outcome == BF_OUTCOME_BAD_PAYLOAD)
-            g_hash_table_add(final, push_key(receipt->id, receipt->time_ms, receipt->device));
+        struct target target = { receipt->id, NULL, receipt->time_ms };
+        bool is_accepted = receipt->outcome == BF_OUTCOME_ACCEPTED;
+        bool is_final = is_accepted || receipt->outcome == BF_OUTCOME_DEAD_TOKEN ||
+                        receipt->outcome == BF_OUTCOME_BAD_PAYLOAD;
+
+        g_hash_table_add(facts, fact_key(is_final ? FINAL : TRIED, &target, receipt->device));
+        if (is_accepted)
+            g_hash_table_add(facts, fact_key(REACHED, &target, 0));
     }
-    return final;
+    return facts;
+}
+
+static bool holds(GHashTable *facts, enum fact fact, const struct target *target, int64_t device)
+{
+    g_autofree char *key = fact_key(fact, target, device);
+
+    return g_hash_table_contains(facts, key);
 }
 
 static int64_t count_open_devices(const struct target *target, const bf_user *user,
-                                  GHashTable *final)
+                                  GHashTable *facts)
 {
     int64_t open = 0;
 
     for (guint i = 0; user != NULL && !user->is_deleted && i < user->devices->len; i++) {
         int64_t device = bf_device_key(&g_array_index(user->devices, struct bf_device, i));
-        g_autofree char *key = push_key(target->id, target->time_ms, device);
+        /* As in the executor: a user who was reached gets nothing on a device added since. */
+        bool is_spared = holds(facts, REACHED, target, 0) && !holds(facts, TRIED, target, device);
 
-        open += !g_hash_table_contains(final, key);
+        open += !is_spared && !holds(facts, FINAL, target, device);
     }
     return open;
 }
@@ -64,19 +81,19 @@ static int count_pushes(struct previewing *previewing, const bf_job *job, const 
 {
     g_autoptr(GPtrArray) user_ids = g_ptr_array_new();
     g_autoptr(GHashTable) users = NULL;
-    g_autoptr(GHashTable) final = NULL;
+    g_autoptr(GHashTable) facts = NULL;
 
     if (targets->len == 0)
         return 0;
     for (guint i = 0; i < targets->len; i++)
         g_ptr_array_add(user_ids, (void *)g_array_index(targets, struct target, i).user_id);
     if ((users = bf_users_read(previewing->store, user_ids, err)) == NULL ||
-        (final = read_final(previewing->store, job->id, err)) == NULL)
+        (facts = read_facts(previewing->store, job->id, err)) == NULL)
         return -1;
     for (guint i = 0; i < targets->len; i++) {
         const struct target *target = &g_array_index(targets, struct target, i);
         int64_t open =
-            count_open_devices(target, g_hash_table_lookup(users, target->user_id), final);
+            count_open_devices(target, g_hash_table_lookup(users, target->user_id), facts);
 
         previewing->preview->pushes += open;
         previewing->preview->send += open > 0;

@@ -22,10 +22,12 @@ void bf_dossier_free(bf_dossier *dossier)
 static struct bf_occurrence read_occurrence(const bson_t *document, const char *time,
                                             const char *state, const char *reason, const char *job)
 {
+    const char *why = bf_bson_string(document, reason);
+
     return (struct bf_occurrence){
         .time_ms = bf_bson_time(document, time, BF_TIME_UNSET),
         .state = bf_state_find(bf_bson_string(document, state)),
-        .reason = g_strdup(bf_bson_string(document, reason)),
+        .reason = why != NULL ? g_utf8_make_valid(why, -1) : NULL,
         .job = g_strdup(bf_bson_string(document, job)),
     };
 }
@@ -53,7 +55,7 @@ static bf_dossier *read_dossier(const struct bf_schema *schema, const bson_t *do
 }
 
 int bf_dossiers_get(bf_store *store, const char *id_text, bf_dossier **dossier_r,
-                     struct bf_error *err)
+                    struct bf_error *err)
 {
     const char *collection = store->schema.reminders.collection;
     g_autoptr(bson_t) document = NULL;
@@ -101,8 +103,8 @@ static bson_t *match_failures(const struct bf_schema *schema,
 }
 
 int bf_dossiers_each_failure(bf_store *store, const struct bf_failure_filter *filter,
-                              const GPtrArray *ids, bf_dossier_fn *visit, void *context,
-                              struct bf_error *err)
+                             const GPtrArray *ids, bf_dossier_fn *visit, void *context,
+                             struct bf_error *err)
 {
     const struct bf_schema *schema = &store->schema;
     g_autoptr(bson_t) match = match_failures(schema, filter, ids);

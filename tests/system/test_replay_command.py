@@ -95,6 +95,7 @@ def test_a_broadcast_is_sent_to_those_that_it_missed(belfry):
     belfry.standin.reply(403, "SENDER_ID_MISMATCH", token="bob", times=1)
     broadcast(belfry, "news", ago=60)
     work(belfry, "broadcasts")
+    belfry.db.users.update_one({"_id": "ann"}, {"$set": {"fcmToken": "anns-new-phone"}})
     too_late = replay(belfry, "broadcasts", "--max-lateness", "30s")
     assert too_late == {"messages": 2, "skip": 2, "tooLate": 1}
 

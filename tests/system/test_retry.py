@@ -2,8 +2,10 @@
 
 import socket
 
-from harness.client import reminder, soon
+from harness.client import MESSAGE, reminder, soon
 from harness.operating import broadcast, reached, remind, report, states, work
+from harness.paths import ROOT
+from harness.waiting import wait_for
 
 HOUR = 3600
 
@@ -102,6 +104,22 @@ def test_many_are_retried_in_shards_and_each_is_sent_once(belfry):
     assert sorted(job["size"] for job in belfry.db.belfry_jobs.find()) == [100, 200, 500, 500]
 
 
+def test_a_job_that_still_waits_for_a_neighbour_takes_the_retry_at_once(belfry):
+    belfry.init()
+    remind(belfry, "ann", "slow")
+    belfry.standin.reply(403, "SENDER_ID_MISMATCH", token="ann", times=1)
+    belfry.standin.reply(500, "INTERNAL", token="slow", retry_after=1800)
+    belfry.creator("reminders")
+    belfry.executor()
+    wait_for(lambda: belfry.db.belfry_jobs.find_one({"nextAttemptAt": {"$gt": soon(600)}}))
+    assert "waiting for a retry" in belfry.cli("why", "slow").stdout
+
+    belfry.cli("retry", "ann", "--execute")
+
+    wait_for(lambda: states(belfry)["ann"] == "sent")
+    assert (states(belfry)["slow"], reached(belfry)) == ("queued", ["ann"])
+
+
 def test_a_dead_job_runs_again_with_the_reminders_that_failed_with_it(belfry):
     belfry.init()
     remind(belfry, "ann", "bob", time=soon(-2 * HOUR))
@@ -161,6 +179,24 @@ def test_without_kafka_the_next_creators_pass_publishes_the_jobs(belfry):
 
     assert done["waitsForCreator"]
     assert reached(belfry) == ["ann"]
+
+
+def test_it_is_found_explained_and_retried_under_an_apps_own_names(belfry):
+    belfry.settings["schema"] = ROOT / "examples/schema/schema.json"
+    belfry.init()
+    belfry.db.accounts.insert_one({"_id": "ann", "push": {"token": "ann"}})
+    belfry.db.alarms.insert_many(
+        {"_id": name, "owner": "ann", "message": MESSAGE, "schedule": {"at": soon(seconds)}}
+        for name, seconds in [("late", -2 * HOUR), ("next", HOUR)]
+    )
+    work(belfry)
+    assert report(belfry, "status")["upcoming"]["pushes"] == 1
+    assert report(belfry, "why", "late")["state"] == "expired"
+
+    assert report(belfry, "retry", "--reason", "lateness", "--execute")["reminders"] == 1
+    belfry.work_until_idle()
+
+    assert "accepted for 1 of 1" in belfry.cli("why", "late").stdout
 
 
 def test_a_mistake_retries_nothing(belfry):
