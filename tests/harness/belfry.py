@@ -63,7 +63,11 @@ class Belfry:
             "listen": "127.0.0.1:0",
         }
         """Of every program started from now on."""
-        self.extra_env: dict[str, str] = {"UBSAN_OPTIONS": "print_stacktrace=1"}
+        self.extra_env: dict[str, str] = {
+            "UBSAN_OPTIONS": "print_stacktrace=1",
+            # TSan cannot see the libraries' own atomics, and so reports races inside them.
+            "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",
+        }
         """Variables that are no settings, such as TZ."""
 
     def env(self, **settings: object) -> dict[str, str]:
