@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "common/admin/admin.h"
 #include "common/store/control.h"
 #include "executor/drain.h"
@@ -79,6 +81,10 @@ int main(int argc, char **argv)
     struct bf_error err;
 
     bf_settings_load(&usage, argc, argv, &settings);
+#ifdef M_MXFAST
+    /* Each of libcurl's buffers would make glibc merge all of jansson's freed scraps again. */
+    mallopt(M_MXFAST, 0);
+#endif
     bf_drain_hold_signals();
     return run(&settings, &err) < 0 ? bf_exit_code(&err) : 0;
 }

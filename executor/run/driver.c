@@ -2,9 +2,8 @@
 #include "common/base/log.h"
 #include "executor/run/hold.h"
 
-#define SLICE_MAX 500
-/* A smaller slice is read only if the sender would otherwise run dry. */
-#define SLICE_WORTH_A_TRIP 250
+/* Ids a read. A smaller slice is read only if the sender would otherwise run dry. */
+#define SLICE_MAX 250
 /* More at once would only queue in the lane, in front of reads. */
 #define LEASING_MAX 4
 /* One at work, and the next one leased. */
@@ -52,7 +51,7 @@ static void offer_room(bf_driver *driver, struct promised *promised)
             continue;
         int64_t room =
             bf_sender_room(driver->parts.sender, priority) - promised->being_read[priority];
-        int64_t worth = CLAMP(queued, 1, SLICE_WORTH_A_TRIP);
+        int64_t worth = CLAMP(queued, 1, SLICE_MAX);
         if (room < MIN(bf_run_unread(hold->run), worth))
             continue;
         /* This event never ends a run, so the list stays as it is. */

@@ -99,7 +99,7 @@ int64_t bf_pace_capacity(const struct bf_pace *pace, int64_t free, int64_t slots
 {
     int64_t answers = MAX(pace->recent_answers, pace->answers_in_window);
     /* The upper end bounds the payloads in memory. */
-    int64_t by_slots = free + CLAMP(answers, (slots + 1) / 2, MAX(2 * slots, 200));
+    int64_t by_slots = free + CLAMP(answers, (slots + 1) / 2, MAX(slots * 3 / 2, 200));
 
     return pace->rate < 0 ? by_slots : MIN(by_slots, (int64_t)(pace->tokens + pace->rate / 2));
 }
