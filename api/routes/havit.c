@@ -172,7 +172,10 @@ static int find_reminder(struct bf_request *request, const json_t *value, bf_doc
         bf_document_find_reminder_by(request->api->store, "contentId", content_id, reminder_r,
                                      &request->err) < 0)
         return -1;
-    return *reminder_r != NULL ? 0 : bf_refuse(request, 404, "", "there is no such reminder");
+    if (*reminder_r != NULL)
+        return 0;
+    bf_refuse(request, 404, "", "there is no such reminder");
+    return -1;
 }
 
 static int change_field(struct bf_request *request, const char *name)

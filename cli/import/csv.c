@@ -83,7 +83,7 @@ enum bf_read bf_csv_read(struct bf_input *input, char separator, GPtrArray *cell
 
         *line_r = input->line;
         g_ptr_array_set_size(cells, 0);
-        for (int end = separator; end == separator;) {
+        for (int end = (unsigned char)separator; end == separator;) {
             end = read_cell(&record);
             if (!record.is_lost && !g_utf8_validate_len(cell->str, cell->len, NULL))
                 record.fault = "the text is not UTF-8; save the file as \"CSV UTF-8\"";

@@ -116,7 +116,7 @@ void bf_metrics_print(GString *out)
     uv_mutex_lock(&lock);
     for (guint i = 0; i < all->len; i++) {
         bf_metric *metric = all->pdata[i];
-        if (metric->family != family)
+        if (i == 0 || metric->family != family)
             g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->family->name,
                                    metric->family->help, metric->family->name,
                                    type_names[metric->family->type]);

@@ -3,8 +3,8 @@
 #include "common/base/clock.h"
 #include "common/operate/attempts.h"
 #include "common/operate/explain.h"
-#include "common/store/job_views.h"
 #include "common/store/dossiers.h"
+#include "common/store/job_views.h"
 
 /* All that is known about one reminder. */
 struct evidence {

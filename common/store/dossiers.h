@@ -24,7 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(bf_dossier, bf_dossier_free)
 
 /* The reminder that `id_text` means; *dossier_r is NULL if there is none. */
 int bf_dossiers_get(bf_store *store, const char *id_text, bf_dossier **dossier_r,
-                     struct bf_error *err);
+                    struct bf_error *err);
 /* bf_dossier: the queued, failed and expired reminders that the job claimed at their present
  * time. NULL on failure. */
 GPtrArray *bf_dossiers_unsent_of(bf_store *store, const bf_job *job, struct bf_error *err);
@@ -40,5 +40,5 @@ typedef int bf_dossier_fn(bf_dossier *dossier, void *context, struct bf_error *e
 /* Visits each failed or expired reminder that is not deleted, job by job, and of `ids` unless that
  * is NULL. They are all found before the first visit, so one that fails again is not met twice. */
 int bf_dossiers_each_failure(bf_store *store, const struct bf_failure_filter *filter,
-                              const GPtrArray *ids, bf_dossier_fn *visit, void *context,
-                              struct bf_error *err);
+                             const GPtrArray *ids, bf_dossier_fn *visit, void *context,
+                             struct bf_error *err);

@@ -39,7 +39,7 @@ struct bf_intake {
 };
 
 #define EACH_TOPIC(topic, intake)                                                                  \
-    for (struct topic *topic = (struct topic *)(intake)->topics;                                   \
+    for (struct topic * (topic) = (struct topic *)(intake)->topics;                                \
          (topic) < (intake)->topics + BF_KIND_COUNT; (topic)++)                                    \
         if ((topic)->consumer != NULL)
 

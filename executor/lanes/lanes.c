@@ -7,7 +7,7 @@
 static const int thread_counts[BF_LANE_COUNT] = {
     [BF_LANE_QUICK] = 3,
     [BF_LANE_SETTLE] = 2,
-    [BF_LANE_BATCH] = 1,
+    [BF_LANE_BATCH] = 2,
     [BF_LANE_PULSE] = 3,
 };
 

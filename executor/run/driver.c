@@ -6,8 +6,8 @@
 #define SLICE_MAX 250
 /* More at once would only queue in the lane, in front of reads. */
 #define LEASING_MAX 4
-/* One at work, and the next one leased. */
-#define BATCHES_MAX 2
+/* Of one kind: two at work, one leased and one settling. But only one while pushes go out. */
+#define BATCHES_MAX 4
 #define SETTLING_MAX 2
 /* From this rate on, settling would take processor time that a backlog needs. */
 #define BURST_ANSWERS_A_SECOND 2500
@@ -66,8 +66,11 @@ static bool has_room_for(const bf_driver *driver, const bf_entry *entry, int lin
 {
     const bf_sender *sender = driver->parts.sender;
 
-    if (!bf_job_sends(entry->kind, entry->size))
-        return driver->batches[entry->kind] < BATCHES_MAX;
+    if (!bf_job_sends(entry->kind, entry->size)) {
+        struct bf_sender_load load = bf_sender_load(sender);
+        bool is_sending = load.queued + load.answers_a_second > 0 || driver->feeding.head != NULL;
+        return driver->batches[entry->kind] < (is_sending ? 1 : BATCHES_MAX);
+    }
     int64_t room = line == BF_LINE_DUE ? bf_sender_room(sender, entry->priority)
                                        : bf_sender_room_at(sender, line, entry->priority);
     return room > promised->all[entry->priority];

@@ -56,7 +56,10 @@ struct bf_standing bf_judge_device(const bf_parcel *parcel, const bf_send *send,
         if (is_final(receipt, terms))
             return (struct bf_standing){ .reason = receipt->reason, .final = receipt };
         was_tried = true;
-        if (receipt->round != terms->round)
+        /* A wait outlasts a reopening, unless the reminder has expired of it and is revived. */
+        if (receipt->round != terms->round &&
+            (receipt->not_before_ms == 0 ||
+             receipt->not_before_ms > parcel->time_ms + terms->max_lateness_ms))
             continue;
         if (standing.failures++ == 0 && standing.reason == NULL)
             standing.reason = receipt->reason;

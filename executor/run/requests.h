@@ -23,7 +23,7 @@ struct bf_taking {
     int64_t until_ms;    /* monotonic: the lease holds at least this long */
     GPtrArray *receipts; /* or NULL */
 };
-void bf_take(void *taking);
+void bf_take(void *request);
 
 struct bf_reading {
     const struct bf_workshop *shop;
@@ -34,7 +34,7 @@ struct bf_reading {
     GPtrArray *parcels;     /* NULL on failure */
     int64_t fresh_until_ms; /* monotonic */
 };
-void bf_read(void *reading);
+void bf_read(void *request);
 
 struct bf_working {
     const struct bf_workshop *shop;
@@ -43,7 +43,7 @@ struct bf_working {
     int result; /* of the kind's work() */
     struct bf_error err;
 };
-void bf_work(void *working);
+void bf_work(void *request);
 
 struct bf_settling {
     const struct bf_workshop *shop;
@@ -53,7 +53,7 @@ struct bf_settling {
     bool has_failed;
     enum bf_job_status status; /* as bf_leases_end() gives it */
 };
-void bf_settle(void *settling);
+void bf_settle(void *request);
 
 struct bf_renewal {
     const struct bf_workshop *shop;
@@ -63,7 +63,7 @@ struct bf_renewal {
     GPtrArray *lost;
     int64_t until_ms; /* monotonic */
 };
-void bf_renew(void *renewal);
+void bf_renew(void *request);
 
 /* When receipts that are written now may go: a day after their job can. */
 int64_t bf_receipts_expiry(const struct bf_workshop *shop);

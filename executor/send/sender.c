@@ -5,7 +5,7 @@
 #include "executor/send/line.h"
 
 #define EACH_LINE(line, sender)                                                                    \
-    for (struct bf_line *line = (sender)->lines; (line) < (sender)->lines + BF_PROVIDERS_MAX;      \
+    for (struct bf_line * (line) = (sender)->lines; (line) < (sender)->lines + BF_PROVIDERS_MAX;   \
          (line)++)                                                                                 \
         if ((line)->channel != NULL)
 

@@ -249,3 +249,14 @@ def test_an_outage_longer_than_the_poll_interval_causes_no_rebalance_and_no_busy
     wait_for_no_lag(belfry)
     assert arrivals(belfry) == once_each(names)
     assert executor.events("partitions revoked") == []
+
+
+def test_retrying_one_reminder_does_not_cut_a_neighbours_wait_short(belfry):
+    belfry.standin.reply(429, "QUOTA_EXCEEDED", token="waiting", retry_after=1800)
+    belfry.standin.reply(403, "SENDER_ID_MISMATCH", token="refused", times=1)
+    queue(belfry, ["waiting", "refused"])
+    belfry.executor()
+    wait_for_states(belfry, queued=1, failed=1)
+    belfry.cli("retry", "refused", "--execute")
+    wait_for_states(belfry, queued=1, sent=1)
+    assert len(belfry.standin.pushes("waiting")) == 1
