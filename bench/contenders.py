@@ -1,6 +1,7 @@
 """Belfry and its peers, behind one interface."""
 
 import json
+import re
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -68,7 +69,9 @@ class BelfryContender(Contender):
     def __init__(self, site: Site, executors: int = 1, **settings: object) -> None:
         super().__init__(site)
         self.belfry = site.belfry
-        self.belfry.settings |= settings
+        # With their credentials, a part of --max-in-flight would be kept for APNs and ADM.
+        unused = [name for name in self.belfry.settings if re.match("(apns|adm)_(?!url)", name)]
+        self.belfry.settings |= dict.fromkeys(unused) | settings
         self.processes["queue"] = [site.kafka]
         self._executors = executors
 

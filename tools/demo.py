@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 from harness.belfry import Belfry, installation
 from harness.program import Api
-from harness.servers import private_servers, scratch_folder
+from harness.servers import is_listening, private_servers, scratch_folder
 from harness.standin import Request
 from harness.tool import date, insert, now_ms, percentile, run_tool, table
 from harness.topics import KINDS
 from harness.waiting import wait_for
 
 USERS = 200
+API_PORT = 8080
 REMINDERS = 1000
 SPREAD_MS = 6000
 SHOWN = 12
@@ -174,7 +175,9 @@ def main() -> int:
         belfry.standin.delay(20)
         step("Running belfry init, and starting two belfry-executors and belfry-api")
         belfry.init()
-        executors, api = [belfry.executor(), belfry.executor()], belfry.api()
+        executors = [belfry.executor(), belfry.executor()]
+        port = API_PORT if arguments.keep and not is_listening(API_PORT) else 0
+        api = belfry.api(listen=f"127.0.0.1:{port}")
         store_members(belfry)
         for executor in executors:
             executor.wait_until_ready()

@@ -1,9 +1,15 @@
 #include "common/http/connection.h"
 
+#include <netinet/tcp.h>
+
+/* With fewer streams than this, a cork would cost more calls than it saves packets. */
+#define CORK_FROM_STREAMS 8
+
 struct socket {
     uv_poll_t poll;
     curl_socket_t fd;
     int events;
+    bool is_corked;
     struct bf_connection *connection;
 };
 
@@ -34,9 +40,27 @@ static void on_ready(uv_poll_t *poll, int status, int events)
             (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
 }
 
+static void cork(struct socket *socket, bool is_corked)
+{
+    if (socket->is_corked != is_corked)
+        setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){ is_corked }, sizeof(int));
+    socket->is_corked = is_corked;
+}
+
+static void cork_all(struct bf_connection *connection, bool is_corked)
+{
+    for (GList *link = connection->sockets.head; link != NULL; link = link->next)
+        cork(link->data, is_corked);
+}
+
+/* New requests start here, and libcurl writes each by itself. Corked, they share packets. */
 static void on_timeout(uv_timer_t *timer)
 {
-    act(timer->data, CURL_SOCKET_TIMEOUT, 0);
+    struct bf_connection *connection = timer->data;
+
+    cork_all(connection, connection->streams >= CORK_FROM_STREAMS);
+    act(connection, CURL_SOCKET_TIMEOUT, 0);
+    cork_all(connection, false);
 }
 
 static void close_socket(void *socket)
@@ -52,8 +76,10 @@ static int watch_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int what, vo
     int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
 
     if (what == CURL_POLL_REMOVE) {
-        if (g_queue_remove(&connection->sockets, socket))
+        if (g_queue_remove(&connection->sockets, socket)) {
+            cork(socket, false);
             close_socket(socket);
+        }
         return 0;
     }
     if (socket == NULL) {

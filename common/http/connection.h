@@ -5,6 +5,7 @@
 
 #include <curl/curl.h>
 #include <glib.h>
+#include <stdbool.h>
 #include <uv.h>
 
 #define BF_STREAMS_PER_CONNECTION 100
