@@ -11,7 +11,10 @@
 #define SETTLING_MAX 2
 /* From this rate on, settling would take processor time that a backlog needs. */
 #define BURST_ANSWERS_A_SECOND 2500
-#define UNSETTLED_IDS_MAX 150000
+/* Past the first, settling yields no longer. Past the second, sending yields to it: a burst that
+ * outran it for long would take ever more memory, and ever longer to drain. */
+#define UNSETTLED_IDS_HIGH 100000
+#define UNSETTLED_IDS_MAX 110000
 
 /* The ids of one priority and those above it that are on their way to the sender. */
 struct promised {
@@ -73,7 +76,7 @@ static bool has_room_for(const bf_driver *driver, const bf_entry *entry, int lin
     }
     int64_t room = line == BF_LINE_DUE ? bf_sender_room(sender, entry->priority)
                                        : bf_sender_room_at(sender, line, entry->priority);
-    return room > promised->all[entry->priority];
+    return room > promised->all[entry->priority] && driver->unsettled_ids <= UNSETTLED_IDS_MAX;
 }
 
 /* Returns whether a job of pushes is due and has to wait. */
@@ -111,7 +114,7 @@ static void start_settling(bf_driver *driver, bool is_in_burst)
 
     while (driver->unsettled.head != NULL && driver->settling < SETTLING_MAX) {
         struct bf_hold *hold = driver->unsettled.head->data;
-        bool must = now_ms >= hold->settle_by_ms || driver->unsettled_ids > UNSETTLED_IDS_MAX;
+        bool must = now_ms >= hold->settle_by_ms || driver->unsettled_ids > UNSETTLED_IDS_HIGH;
 
         if (now_ms < hold->settle_from_ms || (is_in_burst && !must))
             return;
