@@ -67,7 +67,9 @@ def test_a_list_reaches_each_of_its_users_once_with_a_template(belfry):
     assert arrivals(belfry) == once_each(["u1", "u2"])
     assert {push.data["off"] for push in belfry.standin.accepted()} == {"20%"}
     shard = belfry.db.belfry_jobs.find_one({"sequence": 0})
-    assert shard["reasons"] == [{"reason": "its user does not exist", "count": 1}]
+    assert shard["reasons"] == [
+        {"state": "failed", "reason": "its user does not exist", "count": 1}
+    ]
 
 
 def test_an_area_is_who_is_there_when_it_is_sent_even_if_the_expansion_is_cut_short(belfry):
