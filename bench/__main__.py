@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="what to measure (default: all)")
-    add("--runs", type=int, metavar="N", help="of each (default: 3; 1 for the two longest rows)")
+    add("--runs", type=int, metavar="N", help="of each (default: 3)")
     add("--only", action="append", default=[], choices=CONTENDERS, help="may be repeated")
     add("--tiny", action="store_true", help="sizes that show only that it works")
     add("--report", action="store_true", help="measure nothing, and print what is kept")
@@ -46,7 +46,7 @@ def measure(arguments: argparse.Namespace, output: Path) -> None:
             session = Session(kafka, output, arguments.only, arguments.tiny)
             for name in arguments.rows or ROWS:
                 session.row = name
-                session.runs = arguments.runs or session.size(ROWS[name].runs, 1)
+                session.runs = arguments.runs or session.size(3, 1)
                 ROWS[name].run(session)
         finally:
             kafka.kill()

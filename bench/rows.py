@@ -11,7 +11,6 @@ from bench.session import Session
 class Row:
     run: Callable[[Session], None]
     title: str
-    runs: int = 3
 
 
 ROWS = {
@@ -23,8 +22,8 @@ ROWS = {
     "scaling": Row(sending.scaling, "A provider that takes 200 ms, with --max-in-flight 100"),
     "api": Row(api.api, "The API, beside the same operations straight on MongoDB"),
     "ranks-10x": Row(scanning.ranks_10x, "Ten times the members"),
-    "burst-10x": Row(sending.burst_10x, "Ten times the burst", runs=1),
-    "sustained": Row(sending.sustained, "2,000 a second, with the creator run each minute", runs=1),
+    "burst-10x": Row(sending.burst_10x, "Ten times the burst"),
+    "sustained": Row(sending.sustained, "2,000 a second, with the creator run each minute"),
 }
 
 type Figure = tuple[str, str, str]
